@@ -1,0 +1,3 @@
+from postmood.cli import main
+
+main()

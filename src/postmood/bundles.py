@@ -1,0 +1,41 @@
+"""Built stages in the cache: a folder for each stage, beside the files that their callers read."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from postmood.checkpoint import Checkpoint
+from postmood.errors import needs_extra
+from postmood.ocr.weights import ocr_models_checksums, ocr_models_folder
+from postmood.storage import cached_folder, file_checksum, key_of
+from postmood.targets import Target
+
+# The code that makes a graph is one of its inputs: a changed builder never meets an old graph.
+_BUILDER_SOURCES = ("stages.py", "network/*.py", "export/graphs/*.py")
+
+
+def ocr_bundle(target: Target) -> Path:
+    with needs_extra("local"):
+        models = ocr_models_folder()
+
+    def build(folder: Path) -> None:
+        from postmood.export.graphs.build import build_ocr
+
+        build_ocr(models, target, folder)
+
+    return _cached_bundle("ocr", target, ocr_models_checksums(models), build)
+
+
+def checkpoint_bundle(checkpoint: Checkpoint, target: Target) -> Path:
+    def build(folder: Path) -> None:
+        from postmood.export.graphs.build import build_checkpoint
+
+        build_checkpoint(checkpoint, target, folder)
+
+    return _cached_bundle("checkpoint", target, checkpoint.checksums(), build)
+
+
+def _cached_bundle(kind: str, target: Target, checksums: list[str], build: Callable[[Path], None]) -> Path:
+    package = Path(__file__).parent
+    sources = [file_checksum(path) for pattern in _BUILDER_SOURCES for path in sorted(package.glob(pattern))]
+    with needs_extra("local"):
+        return cached_folder(f"graphs/{kind}-{target.name}-{key_of(checksums, sources)}", build)

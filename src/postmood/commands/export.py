@@ -1,0 +1,30 @@
+"""Write a Triton model repository."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from postmood.checkpoint import Checkpoint
+from postmood.commands.options import add_model_options, model_and_target, positive_integer
+from postmood.errors import needs_extra
+from postmood.parallel import usable_cores
+from postmood.targets import find_target
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, help="the repository's folder")
+    parser.add_argument("--cores", type=positive_integer, help="the serving machine's cores (default: this one's)")
+    add_model_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    export_to(arguments.output, arguments, arguments.cores)
+    print(f"Wrote {arguments.output}. Serve it with: postmood serve --repository {arguments.output}")
+    return 0
+
+
+def export_to(output: Path, arguments: Namespace, cores: int | None = None) -> None:
+    with needs_extra("local"):
+        from postmood.export.repository import export_repository
+
+    model, target = model_and_target(arguments)
+    export_repository(Checkpoint.find(model), find_target(target), output, cores or usable_cores())

@@ -1,0 +1,21 @@
+"""Options that several subcommands take."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from postmood.checkpoint import DEFAULT_MODEL
+from postmood.targets import CPU, TARGETS
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="NAME_OR_FOLDER", help=f"the checkpoint (default: {DEFAULT_MODEL})")
+    parser.add_argument("--target", choices=TARGETS, help=f"what runs the networks (default: {CPU.name})")
+
+
+def model_and_target(arguments: Namespace) -> tuple[str, str]:
+    return arguments.model or DEFAULT_MODEL, arguments.target or CPU.name
+
+
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"'{text}' is not a whole number above zero")
+    return int(text)

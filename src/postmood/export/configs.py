@@ -1,0 +1,139 @@
+"""Every model's config.pbtxt and model.py, from typed objects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import text_format
+from tritonclient.grpc import model_config_pb2 as pb
+
+from postmood.checkpoint import Manifest
+from postmood.protocol import ENSEMBLE, INPUTS, OCR_TEXT, OUTPUTS
+from postmood.serving.tensors import PREPARED, READ
+from postmood.stages import CHECKPOINT_STAGES, OCR_STAGES, StageSpec, Tensor
+from postmood.targets import Target
+
+CONFIG_FILE = "config.pbtxt"
+VERSION = "1"
+PREPARE, OCR, CLASSIFY = "prepare", "ocr", "classify"
+MAX_POSTS_PER_REQUEST = 64
+_TYPES = {
+    "object": pb.TYPE_STRING,
+    "bool": pb.TYPE_BOOL,
+    "uint8": pb.TYPE_UINT8,
+    "int32": pb.TYPE_INT32,
+    "float32": pb.TYPE_FP32,
+}
+_PYTHON_CLASSES = {PREPARE: "PrepareModel", OCR: "OcrModel", CLASSIFY: "ClassifyModel"}
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """How many copies of each CPU model run, and the threads in each neural one."""
+
+    instances: int
+    threads: int
+
+    @classmethod
+    def for_cores(cls, cores: int) -> "Sizing":
+        # Copies beat threads for throughput, but each copy holds its own weights.
+        instances = min(cores, 4)
+        return cls(instances, cores // instances)
+
+
+def stage_model_name(spec: StageSpec, manifest: Manifest) -> str:
+    return spec.name if spec in OCR_STAGES else f"{manifest.name}_{spec.name}"
+
+
+def model_py(module: str, class_name: str) -> str:
+    return f"from postmood.serving.{module} import {class_name}\n\n\nclass TritonPythonModel({class_name}):\n    pass\n"
+
+
+def repository_files(manifest: Manifest, target: Target, cores: int) -> dict[Path, str]:
+    """The text of everything in a repository but the weights."""
+    files = {Path(name, VERSION, "model.py"): model_py("steps", cls) for name, cls in _PYTHON_CLASSES.items()}
+    sizing = Sizing.for_cores(cores)
+    steps = _step_configs(manifest, target, sizing)
+    stages = [_stage_config(spec, manifest, target, sizing) for spec in OCR_STAGES + CHECKPOINT_STAGES]
+    for config in [_ensemble_config(steps, manifest), *steps, *stages]:
+        text = text_format.MessageToString(config, use_short_repeated_primitives=True)
+        files[Path(config.name, CONFIG_FILE)] = f"# Written by `postmood export`.\n{text}"
+    return files
+
+
+def _config(
+    name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], sizes: Mapping[str, int], **fields: Any
+) -> pb.ModelConfig:
+    def described(tensor: Tensor) -> dict[str, Any]:
+        dims = [dim if isinstance(dim, int) else -1 if dim == "tokens" else sizes.get(dim, -1) for dim in tensor.dims]
+        return {"name": tensor.name, "data_type": _TYPES[tensor.dtype], "dims": dims}
+
+    parameters = {key: {"string_value": str(value)} for key, value in fields.pop("parameters", {}).items()}
+    return pb.ModelConfig(
+        name=name,
+        input=[described(tensor) | {"optional": tensor in INPUTS} for tensor in inputs],
+        output=[described(tensor) for tensor in outputs],
+        parameters=parameters,
+        **fields,
+    )
+
+
+def _step_configs(manifest: Manifest, target: Target, sizing: Sizing) -> list[pb.ModelConfig]:
+    def step(
+        name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], calls: Sequence[StageSpec] = ()
+    ) -> pb.ModelConfig:
+        parameters = {spec.name: stage_model_name(spec, manifest) for spec in calls}
+        return _config(
+            name,
+            inputs,
+            outputs,
+            manifest.sizes,
+            backend="python",
+            max_batch_size=MAX_POSTS_PER_REQUEST,
+            # No queue delay: a batch is whatever gathered while the instances were busy.
+            dynamic_batching={"preferred_batch_size": [target.shapes.max_batch]},
+            instance_group=[{"kind": "KIND_CPU", "count": sizing.instances if calls else 1}],
+            parameters=parameters | {"target": target.name} if calls else {},
+        )
+
+    return [
+        step(PREPARE, INPUTS, PREPARED),
+        step(OCR, PREPARED, [OCR_TEXT], OCR_STAGES),
+        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], CHECKPOINT_STAGES),
+    ]
+
+
+def _ensemble_config(steps: list[pb.ModelConfig], manifest: Manifest) -> pb.ModelConfig:
+    schedule = [
+        {
+            "model_name": step.name,
+            "model_version": -1,
+            "input_map": {tensor.name: tensor.name for tensor in step.input},
+            "output_map": {tensor.name: tensor.name for tensor in step.output},
+        }
+        for step in steps
+    ]
+    return _config(
+        ENSEMBLE,
+        INPUTS,
+        OUTPUTS,
+        manifest.sizes,
+        platform="ensemble",
+        max_batch_size=MAX_POSTS_PER_REQUEST,
+        ensemble_scheduling={"step": schedule},
+    )
+
+
+def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, sizing: Sizing) -> pb.ModelConfig:
+    return _config(
+        stage_model_name(spec, manifest),
+        spec.inputs,
+        spec.outputs,
+        manifest.sizes,
+        max_batch_size=target.shapes.max_batch,
+        dynamic_batching={},
+        backend="onnxruntime",
+        instance_group=[{"kind": "KIND_CPU", "count": sizing.instances}],
+        parameters={"intra_op_thread_count": sizing.threads},
+    )

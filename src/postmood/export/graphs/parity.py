@@ -1,0 +1,72 @@
+"""Checking a built stage against its source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from postmood.errors import PostmoodError
+from postmood.export.graphs.samples import sample_batch
+from postmood.preprocess.tokens import TextTokenizer
+from postmood.stages import Array, Arrays, Shapes, Stage, StageSpec
+
+# The largest error allowed in any one row; see `output_errors`.
+FP32_TOLERANCE = 0.002
+FP16_TOLERANCE = 0.05
+INT8_TOLERANCE = 0.15
+
+
+class ParityError(PostmoodError):
+    pass
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stage as its makers or its checkpoint define it, with what is needed to feed it."""
+
+    spec: StageSpec
+    run: Stage
+    sizes: Mapping[str, int]
+    tokenize: TextTokenizer | None = None
+
+    def batches(self, shapes: Shapes) -> list[Arrays]:
+        """The largest shape alone, a middling one as a batch of 3, and the smallest as a full batch."""
+        choices = shapes.of_stage(self.spec, self.sizes)
+        cases = [(choices[-1], 1), (choices[len(choices) // 3], 3), (choices[0], shapes.max_batch)]
+        return [sample_batch(self.spec, shape, size, self.tokenize) for shape, size in cases]
+
+
+def check_parity(built: Stage, source: Source, shapes: Shapes, tolerance: float) -> dict[str, float]:
+    """The worst error of each output, all within `tolerance`."""
+    worst: dict[str, float] = {}
+    for inputs in source.batches(shapes):
+        for name, error in output_errors(built(inputs), source.run(inputs), inputs).items():
+            if not error <= tolerance:  # written so that NaN fails
+                shape = next(iter(inputs.values())).shape
+                raise ParityError(
+                    f"{source.spec.name}: {name} differs from its source by {error:.3g} for input of shape "
+                    f"{shape}; the limit is {tolerance}"
+                )
+            worst[name] = max(error, worst.get(name, 0))
+    return worst
+
+
+def output_errors(actual: Arrays, expected: Arrays, inputs: Arrays) -> dict[str, float]:
+    errors = {}
+    for name, reference in expected.items():
+        if (actual[name].shape, actual[name].dtype) != (reference.shape, reference.dtype):
+            errors[name] = float("inf")
+        elif name == "symbols":
+            errors[name] = float(np.mean(actual[name] != reference))
+        else:
+            real = inputs["text_length"][:, 0] if name == "text_features" else [None] * len(reference)
+            rows = zip(actual[name], reference, real, strict=True)
+            errors[name] = float(np.max([_relative_error(ours[:end], theirs[:end]) for ours, theirs, end in rows]))
+    return errors
+
+
+def _relative_error(actual: Array, expected: Array) -> float:
+    # A text map can be all but empty, so it is compared with at least a few letters' worth.
+    floor = 255 * 16 if expected.dtype == np.uint8 else 1e-6
+    expected = expected.astype(np.float64)
+    return float(np.linalg.norm(actual - expected) / max(np.linalg.norm(expected), floor))

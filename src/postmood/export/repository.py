@@ -1,0 +1,59 @@
+"""Assembling a Triton model repository that can be moved and served offline."""
+
+import json
+import shutil
+from pathlib import Path
+
+from postmood.bundles import checkpoint_bundle, ocr_bundle
+from postmood.checkpoint import Checkpoint
+from postmood.errors import PostmoodError
+from postmood.export.configs import CLASSIFY, OCR, VERSION, repository_files, stage_model_name
+from postmood.protocol import ENSEMBLE
+from postmood.stages import STAGES
+from postmood.storage import file_checksum, published
+from postmood.targets import Target
+
+RECORD_FILE = "export.json"
+
+
+def export_repository(checkpoint: Checkpoint, target: Target, output: Path, cores: int) -> None:
+    """Publish the repository whole or not at all. It replaces only what an export wrote, unchanged since."""
+    texts = repository_files(checkpoint.manifest, target, cores)
+    _refuse_to_lose_files(output, texts)
+    bundles = {OCR: ocr_bundle(target), CLASSIFY: checkpoint_bundle(checkpoint, target)}
+    with published(output) as draft:
+        (draft / ENSEMBLE / VERSION).mkdir(parents=True)
+        for path, text in texts.items():
+            (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            (draft / path).write_text(text)
+        for caller, bundle in bundles.items():
+            for item in bundle.iterdir():
+                if item.name in STAGES:
+                    model = stage_model_name(STAGES[item.name], checkpoint.manifest)
+                    shutil.copytree(item, draft / model / VERSION, dirs_exist_ok=True)
+                else:
+                    shutil.copy(item, draft / caller / VERSION)
+        checksums = {path.as_posix(): file_checksum(draft / path) for path in _files_in(draft)}
+        record = {"model": checkpoint.manifest.name, "target": target.name, "files": checksums}
+        (draft / RECORD_FILE).write_text(json.dumps(record, indent=2))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != "__pycache__")
+    return sorted(path.relative_to(folder) for path in paths if path != folder / RECORD_FILE)
+
+
+def _refuse_to_lose_files(output: Path, texts: dict[Path, str]) -> None:
+    if output.is_file():
+        raise PostmoodError(f"{output} is a file; name a folder")
+    try:
+        exported = json.loads((output / RECORD_FILE).read_bytes())["files"] if (output / RECORD_FILE).exists() else {}
+    except (ValueError, KeyError, TypeError) as error:
+        raise PostmoodError(f"{output / RECORD_FILE} was not written by an export; name another folder") from error
+    for path in _files_in(output):
+        will_stay_the_same = path in texts and (output / path).read_bytes() == texts[path].encode()
+        if not will_stay_the_same and exported.get(path.as_posix()) != file_checksum(output / path):
+            raise PostmoodError(
+                f"exporting would lose {output / path}, which is not as an export left it; "
+                "move that file away or name another folder"
+            )

@@ -1,0 +1,1 @@
+"""The CoDe network in PyTorch."""

@@ -1,0 +1,106 @@
+"""The image and text encoders: a public backbone, then a projection to CoDe's width."""
+
+import json
+from pathlib import Path
+
+import timm
+import torch
+import transformers
+from torch import Tensor, nn
+
+from postmood.network.head import real_positions
+from postmood.preprocess.tokens import OCR_TOKEN_ID
+
+# Loading an encoder out of a pre-training checkpoint lists every unused head otherwise.
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+def tokenizer_json(folder: Path) -> str:
+    return str(transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer.to_str())
+
+
+def _transformers_backbone(folder: Path, pretrained: bool) -> nn.Module:
+    if pretrained:
+        model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
+    else:
+        model = transformers.AutoModel.from_config(transformers.AutoConfig.from_pretrained(folder), dtype=torch.float32)
+    model = getattr(model, "vision_model", model)  # of a two-tower model such as SigLIP
+    if isinstance(getattr(model, "pooler", None), nn.Module):
+        model.pooler = None
+    return model
+
+
+def _projection(backbone_width: int, width: int, dropout: float) -> nn.Module:
+    return nn.Sequential(nn.Dropout(dropout), nn.Linear(backbone_width, width), nn.LayerNorm(width))
+
+
+class ImageEncoder(nn.Module):
+    """uint8 pixels [batch, side, side, 3] to features [batch, patches, width]."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, folder: Path, width: int, dropout: float = 0.0, *, pretrained: bool = True) -> None:
+        super().__init__()
+        config = json.loads((folder / "config.json").read_bytes())
+        self._from_timm = "architecture" in config
+        self.backbone: nn.Module
+        if self._from_timm:
+            self.backbone = timm.create_model(f"local-dir:{folder}", pretrained=pretrained, num_classes=0)
+            settings = timm.data.resolve_model_data_config(self.backbone)
+            mean, deviation, side = settings["mean"], settings["std"], settings["input_size"][-1]
+        else:
+            self.backbone = _transformers_backbone(folder, pretrained)
+            settings = json.loads((folder / "preprocessor_config.json").read_bytes())
+            mean, deviation = settings["image_mean"], settings["image_std"]
+            side = getattr(self.backbone.config, "image_size", 224)
+        self.side: int = side
+        self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
+        self.register_buffer("deviation", 255 * torch.tensor(deviation), persistent=False)
+        self.backbone.eval().requires_grad_(False)
+        _, self.patches, backbone_width = self.backbone_features(torch.zeros(1, side, side, 3)).shape
+        self.projection = _projection(backbone_width, width, dropout)
+
+    def backbone_features(self, pixels: Tensor) -> Tensor:
+        normalised = ((pixels.to(self.mean.dtype) - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        if self._from_timm:
+            features = self.backbone.forward_features(normalised)  # type: ignore[operator]
+        else:
+            features = self.backbone(pixel_values=normalised).last_hidden_state
+        if features.ndim == 3:
+            return features
+        channels_last = getattr(self.backbone, "output_fmt", None) == "NHWC"
+        return (features if channels_last else features.permute(0, 2, 3, 1)).flatten(1, 2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.projection(self.backbone_features(pixels))
+
+
+class TextEncoder(nn.Module):
+    """Token ids [batch, tokens] to features [batch, tokens, width], for posts and OCR text alike."""
+
+    def __init__(self, folder: Path, width: int, dropout: float = 0.0, *, pretrained: bool = True) -> None:
+        super().__init__()
+        self.backbone = _transformers_backbone(folder, pretrained).eval().requires_grad_(False)
+        table = self._word_embeddings.weight
+        # The mean word, rounded as a checkpoint stores it, so that cached features stay exact.
+        self.ocr_embedding = nn.Parameter(table.double().mean(0).half().float(), requires_grad=False)
+        backbone_width = self.backbone.config.hidden_size  # type: ignore[union-attr]
+        self.projection = _projection(backbone_width, width, dropout)  # type: ignore[arg-type]
+
+    @property
+    def _word_embeddings(self) -> nn.Embedding:
+        return self.backbone.get_input_embeddings()  # type: ignore[operator]
+
+    def backbone_features(self, token_ids: Tensor, text_length: Tensor) -> Tensor:
+        words = self._word_embeddings(token_ids.clamp(min=0))
+        embeddings = torch.where((token_ids == OCR_TOKEN_ID).unsqueeze(2), self.ocr_embedding, words)
+        # Additive and ready-made: transformers would inspect a plain mask, which stalls a GPU, and use
+        # a constant that overflows FP16.
+        is_padding = ~real_positions(text_length, token_ids.shape[1])
+        mask = (is_padding.to(embeddings.dtype) * -1e4)[:, None, None, :]
+        return self.backbone(inputs_embeds=embeddings, attention_mask=mask).last_hidden_state
+
+    def forward(self, token_ids: Tensor, text_length: Tensor) -> Tensor:
+        return self.projection(self.backbone_features(token_ids, text_length))

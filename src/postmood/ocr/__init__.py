@@ -1,0 +1,1 @@
+"""Text in images: a DB detector, a CTC recogniser and reading order."""

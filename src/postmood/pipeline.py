@@ -1,0 +1,68 @@
+"""The whole job in this process: prepare, OCR, classify."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from postmood.bundles import checkpoint_bundle, ocr_bundle
+from postmood.checkpoint import DEFAULT_MODEL, Checkpoint
+from postmood.errors import PostError, PostmoodError, needs_extra
+from postmood.parallel import usable_cores
+from postmood.posts import Failure, Outcome, Post
+from postmood.predictor import Predictor
+from postmood.stages import Stage, StageSpec
+from postmood.targets import find_target
+
+
+class Pipeline(Predictor):
+    """Scores posts in this process. The first use of a model builds its graphs and caches them.
+
+    `predict_many` runs `workers` batches at once (default: one for each core), and each stage
+    uses `threads` threads. For the least latency on single posts, set `threads` to the cores.
+    """
+
+    def __init__(
+        self,
+        model: str | PathLike[str] = DEFAULT_MODEL,
+        *,
+        target: str = "cpu",
+        workers: int | None = None,
+        threads: int = 1,
+    ) -> None:
+        with needs_extra("local"):
+            from postmood.classifier import Classifier
+            from postmood.ocr.reader import OcrReader
+            from postmood.preprocess.prepare import prepare
+
+        runs_on = find_target(target)
+        super().__init__(workers or max(1, usable_cores() // threads), batch_size=1)
+
+        def stages_in(bundle: Path) -> Callable[[StageSpec], Stage]:
+            return lambda spec: runs_on.load_stage(bundle / spec.name, spec, threads)
+
+        checkpoint_stages, ocr_stages = checkpoint_bundle(Checkpoint.find(model), runs_on), ocr_bundle(runs_on)
+        self._prepare = prepare
+        self._steps: tuple[OcrReader, Classifier] | None = (
+            OcrReader(ocr_stages, stages_in(ocr_stages), runs_on.shapes),
+            Classifier(checkpoint_stages, stages_in(checkpoint_stages), runs_on.shapes),
+        )
+
+    def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
+        if self._steps is None:
+            raise PostmoodError("this pipeline is closed")
+        ocr, classifier = self._steps
+        prepared, failures = [], {}
+        for index, post in enumerate(posts):
+            if isinstance(post, Failure):
+                failures[index] = post
+                continue
+            try:
+                prepared.append(self._prepare(*post.encoded()))
+            except PostError as error:
+                failures[index] = Failure(post.id, str(error))
+        results = iter(classifier.classify(ocr.fill_in(prepared)))
+        return [failures.get(index) or replace(next(results), id=post.id) for index, post in enumerate(posts)]
+
+    def close(self) -> None:
+        self._steps = None

@@ -1,0 +1,36 @@
+"""Text cleaning. Checkpoints depend on it: a change of behaviour needs a new checkpoint format."""
+
+import html
+import re
+import unicodedata
+
+import emoji
+
+# Only with its semicolon: a bare "&not" or "&copy" is usually the start of a word.
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_URL = re.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", re.IGNORECASE)
+_RETWEET_PREFIX = re.compile(r"^\s*RT\s+@\w+:?")
+_MENTION = re.compile(r"(?<!\w)@\w+", re.ASCII)
+_HASHTAG = re.compile(r"#\w+")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_")
+_SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
+# Zero-width joiners stay: they change the spelling of Bengali and Persian words.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff]"
+)
+_PLAIN_FORMS = str.maketrans("\u2018\u2019\u201c\u201d\u200b", "''\"\" ")
+
+
+def clean_text(text: str) -> str:
+    text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
+    if not text.isascii():
+        text = emoji.replace_emoji(_SKIN_TONE.sub("", text), _emoji_name)
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_FORMS)
+    text = _URL.sub(" ", _INVISIBLE.sub("", text))
+    text = _MENTION.sub("@user", _RETWEET_PREFIX.sub("", text))
+    text = _HASHTAG.sub(lambda match: _WORD_START.sub(" ", match[0]), text)
+    return " ".join(text.split())
+
+
+def _emoji_name(_characters: str, data: dict[str, str]) -> str:
+    return f" {data['en'].strip(':').replace('_', ' ')} "

@@ -1,0 +1,1 @@
+"""What stands behind a neural stage in this process."""

@@ -1,0 +1,1 @@
+"""The code that runs inside tritonserver, and its launcher."""

@@ -1,0 +1,61 @@
+"""`postmood train`, from the data to a published checkpoint."""
+
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from postmood.checkpoint import Manifest
+from postmood.errors import PostmoodError
+from postmood.network.encoders import ImageEncoder, tokenizer_json
+from postmood.network.sources import describe_encoder, encoder_folder
+from postmood.preprocess.tokens import TextTokenizer
+from postmood.storage import published
+from postmood.training.datasets import TEST, TRAIN, VALIDATION, label_order, read_examples, with_validation_split
+from postmood.training.features import read_samples
+from postmood.training.recipe import Recipe
+from postmood.training.trainer import Trainer
+
+
+def train(
+    data: Path, output: Path, recipe: Recipe, labels: list[str] | None = None, split_folder: Path | None = None
+) -> Manifest:
+    """Train on `data` and write the checkpoint to the new folder `output`. Test posts are never opened."""
+    if output.exists() and (output.is_file() or any(output.iterdir())):
+        raise PostmoodError(f"{output} already exists; name a new folder for the model")
+    examples = with_validation_split(read_examples(data, split_folder), recipe.seed)
+    examples = [example for example in examples if example.split != TEST]
+    labels, ordered = label_order(examples, labels)
+    # The name becomes part of Triton's model names.
+    manifest = untrained_manifest(re.sub(r"[^\w.-]", "_", output.resolve().name, flags=re.ASCII), labels, recipe)
+    tokenize = TextTokenizer(tokenizer_json(encoder_folder(recipe.text_encoder)), recipe.text_length)
+    samples = read_samples(examples, tokenize, manifest.image_side)
+    splits = {name: [sample for sample in samples if sample.example.split == name] for name in (TRAIN, VALIDATION)}
+    trainer = Trainer(manifest, recipe, tokenize, ordered_labels=ordered)
+    metrics = trainer.fit(splits[TRAIN], splits[VALIDATION])
+    provenance = {
+        "data": data.resolve().name,
+        "posts": {name: len(split) for name, split in splits.items()},
+        "ordered_labels": ordered,
+        "device": trainer.device.type,
+        "recipe": asdict(recipe),
+    }
+    manifest = replace(manifest, training=provenance, metrics=metrics)
+    with published(output) as draft:
+        draft.mkdir()
+        manifest.save(draft)
+        trainer.network.save(draft)
+    return manifest
+
+
+def untrained_manifest(name: str, labels: list[str], recipe: Recipe) -> Manifest:
+    image_encoder = ImageEncoder(encoder_folder(recipe.image_encoder), recipe.feature_width, pretrained=False)
+    return Manifest(
+        name=name,
+        labels=labels,
+        image_encoder=describe_encoder(recipe.image_encoder, recipe.image_lora_rank),
+        text_encoder=describe_encoder(recipe.text_encoder, recipe.text_lora_rank),
+        image_side=image_encoder.side,
+        image_patches=image_encoder.patches,
+        text_length=recipe.text_length,
+        feature_width=recipe.feature_width,
+    )
