@@ -10,7 +10,7 @@ from postmood.storage import cached_folder, file_checksum, key_of
 from postmood.targets import Target
 
 # The code that makes a graph is one of its inputs: a changed builder never meets an old graph.
-_BUILDER_SOURCES = ("stages.py", "network/*.py", "export/graphs/*.py")
+_BUILDER_SOURCES = ("stages.py", "network/*.py", "export/graphs/*.py", "runtime/torch_modules.py")
 
 
 def ocr_bundle(target: Target) -> Path:
@@ -38,4 +38,4 @@ def _cached_bundle(kind: str, target: Target, checksums: list[str], build: Calla
     package = Path(__file__).parent
     sources = [file_checksum(path) for pattern in _BUILDER_SOURCES for path in sorted(package.glob(pattern))]
     with needs_extra("local"):
-        return cached_folder(f"graphs/{kind}-{target.name}-{key_of(checksums, sources)}", build)
+        return cached_folder(f"graphs/{kind}-{target.name}-{key_of(checksums, sources, target.platform())}", build)

@@ -12,22 +12,25 @@ from postmood.parallel import usable_cores
 from postmood.posts import Failure, Outcome, Post
 from postmood.predictor import Predictor
 from postmood.stages import Stage, StageSpec
-from postmood.targets import find_target
+from postmood.targets import Target, find_target
+
+_GPU_WORKERS, _GPU_BATCH_SIZE = 6, 12
 
 
 class Pipeline(Predictor):
     """Scores posts in this process. The first use of a model builds its graphs and caches them.
 
-    `predict_many` runs `workers` batches at once (default: one for each core), and each stage
-    uses `threads` threads. For the least latency on single posts, set `threads` to the cores.
+    `predict_many` runs `workers` batches of `batch_size` posts at once; the defaults suit the target.
+    On a CPU each stage uses `threads` threads: for the least latency on one post, give it the cores.
     """
 
     def __init__(
         self,
         model: str | PathLike[str] = DEFAULT_MODEL,
         *,
-        target: str = "cpu",
+        target: str | Target = "cpu",
         workers: int | None = None,
+        batch_size: int | None = None,
         threads: int = 1,
     ) -> None:
         with needs_extra("local"):
@@ -35,8 +38,10 @@ class Pipeline(Predictor):
             from postmood.ocr.reader import OcrReader
             from postmood.preprocess.prepare import prepare
 
-        runs_on = find_target(target)
-        super().__init__(workers or max(1, usable_cores() // threads), batch_size=1)
+        runs_on = find_target(target) if isinstance(target, str) else target
+        runs_on.check_available()
+        default_workers = _GPU_WORKERS if runs_on.is_gpu else max(1, usable_cores() // threads)
+        super().__init__(workers or default_workers, batch_size or (_GPU_BATCH_SIZE if runs_on.is_gpu else 1))
 
         def stages_in(bundle: Path) -> Callable[[StageSpec], Stage]:
             return lambda spec: runs_on.load_stage(bundle / spec.name, spec, threads)

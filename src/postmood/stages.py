@@ -98,7 +98,9 @@ class Shapes:
 # A CPU pays for every padded element and gains little from batches. A GPU needs
 # few shapes, so that rows share batches and each shape has its own CUDA graph.
 CPU_SHAPES = Shapes(tuple(range(32, 961, 32)), tuple(range(32, 3201, 16)), tuple(range(8, 513, 8)), max_batch=4)
-GPU_SHAPES = Shapes((480,), (160, 320, 640, 1280, 3200), (48,), max_batch=64)
+GPU_SHAPES = Shapes((480,), (160, 320, 640, 1280, 3200), (48,), max_batch=32)
+GPU_BATCH_SIZES = (2, 4, 6, 8, 12, 16, 20, 24, 32)
+"""A CUDA graph has one shape, so a GPU runs each batch at the next of these sizes."""
 
 
 def bucket(size: int, buckets: Sequence[int]) -> int:

@@ -1,4 +1,4 @@
-"""What the neural stages can run on."""
+"""What the neural stages can run on. Each runtime is imported only when it is used."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,11 @@ from postmood.stages import CPU_SHAPES, GPU_SHAPES, Shapes, Stage, StageSpec
 @dataclass(frozen=True)
 class Target:
     name: str
-    shapes: Shapes
+    shapes: Shapes = CPU_SHAPES
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.shapes is GPU_SHAPES
 
     def load_stage(self, folder: Path, spec: StageSpec, threads: int) -> Stage:
         """`folder` holds the stage's built files."""
@@ -19,11 +23,45 @@ class Target:
 
         return OnnxStage(folder / GRAPH_FILE, threads)
 
+    def check_available(self) -> None:
+        """Raise if this machine cannot run the target."""
 
-CPU = Target("cpu", CPU_SHAPES)
-CPU_FP32 = Target("cpu-fp32", CPU_SHAPES)
-CUDA = Target("cuda", GPU_SHAPES)
-TARGETS = {target.name: target for target in (CPU, CPU_FP32)}
+    def platform(self) -> dict[str, str]:
+        """Whatever of this machine a built stage is tied to."""
+        return {}
+
+
+class _Cuda(Target):
+    def load_stage(self, folder: Path, spec: StageSpec, threads: int) -> Stage:
+        from postmood.runtime.cuda import CudaStage
+
+        return CudaStage(folder, spec)
+
+    def check_available(self) -> None:
+        with needs_extra("local"):
+            import torch
+
+        if not torch.cuda.is_available():
+            raise PostmoodError("the cuda target needs a GPU, and PyTorch sees none")
+
+
+class _TensorRt(Target):
+    def load_stage(self, folder: Path, spec: StageSpec, threads: int) -> Stage:
+        from postmood.runtime.tensorrt import TensorRtStage
+
+        return TensorRtStage(folder, spec)
+
+    def platform(self) -> dict[str, str]:
+        from postmood.runtime.tensorrt import platform
+
+        return platform()
+
+
+CPU = Target("cpu")
+CPU_FP32 = Target("cpu-fp32")
+CUDA = _Cuda("cuda", GPU_SHAPES)
+TENSORRT = _TensorRt("tensorrt", GPU_SHAPES)
+TARGETS = {target.name: target for target in (CPU, CPU_FP32, CUDA, TENSORRT)}
 
 
 def find_target(name: str) -> Target:

@@ -1,7 +1,7 @@
 """Every model's config.pbtxt and model.py, from typed objects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,14 @@ from tritonclient.grpc import model_config_pb2 as pb
 from postmood.checkpoint import Manifest
 from postmood.protocol import ENSEMBLE, INPUTS, OCR_TEXT, OUTPUTS
 from postmood.serving.tensors import PREPARED, READ
-from postmood.stages import CHECKPOINT_STAGES, OCR_STAGES, StageSpec, Tensor
-from postmood.targets import Target
+from postmood.stages import CHECKPOINT_STAGES, GPU_BATCH_SIZES, OCR_STAGES, STAGES, StageSpec, Tensor
+from postmood.targets import CUDA, TENSORRT, Target
 
 CONFIG_FILE = "config.pbtxt"
 VERSION = "1"
 PREPARE, OCR, CLASSIFY = "prepare", "ocr", "classify"
 MAX_POSTS_PER_REQUEST = 64
+_GPU_STEP_BATCH = 16
 _TYPES = {
     "object": pb.TYPE_STRING,
     "bool": pb.TYPE_BOOL,
@@ -26,20 +27,6 @@ _TYPES = {
     "float32": pb.TYPE_FP32,
 }
 _PYTHON_CLASSES = {PREPARE: "PrepareModel", OCR: "OcrModel", CLASSIFY: "ClassifyModel"}
-
-
-@dataclass(frozen=True)
-class Sizing:
-    """How many copies of each CPU model run, and the threads in each neural one."""
-
-    instances: int
-    threads: int
-
-    @classmethod
-    def for_cores(cls, cores: int) -> "Sizing":
-        # Copies beat threads for throughput, but each copy holds its own weights.
-        instances = min(cores, 4)
-        return cls(instances, cores // instances)
 
 
 def stage_model_name(spec: StageSpec, manifest: Manifest) -> str:
@@ -53,9 +40,11 @@ def model_py(module: str, class_name: str) -> str:
 def repository_files(manifest: Manifest, target: Target, cores: int) -> dict[Path, str]:
     """The text of everything in a repository but the weights."""
     files = {Path(name, VERSION, "model.py"): model_py("steps", cls) for name, cls in _PYTHON_CLASSES.items()}
-    sizing = Sizing.for_cores(cores)
-    steps = _step_configs(manifest, target, sizing)
-    stages = [_stage_config(spec, manifest, target, sizing) for spec in OCR_STAGES + CHECKPOINT_STAGES]
+    if target is CUDA:
+        for spec in STAGES.values():
+            files[Path(stage_model_name(spec, manifest), VERSION, "model.py")] = model_py("cuda_backend", "CudaModel")
+    steps = _step_configs(manifest, target, cores)
+    stages = [_stage_config(spec, manifest, target, cores) for spec in STAGES.values()]
     for config in [_ensemble_config(steps, manifest), *steps, *stages]:
         text = text_format.MessageToString(config, use_short_repeated_primitives=True)
         files[Path(config.name, CONFIG_FILE)] = f"# Written by `postmood export`.\n{text}"
@@ -79,7 +68,12 @@ def _config(
     )
 
 
-def _step_configs(manifest: Manifest, target: Target, sizing: Sizing) -> list[pb.ModelConfig]:
+def _step_configs(manifest: Manifest, target: Target, cores: int) -> list[pb.ModelConfig]:
+    # On a CPU the stages are the limit, and a step needs only enough copies to keep them busy.
+    # Before a GPU these steps are the limit, so they share all the cores.
+    instances = min(max(2, cores // 3), 8) if target.is_gpu else _cpu_instances(cores)
+    batch = _GPU_STEP_BATCH if target.is_gpu else target.shapes.max_batch
+
     def step(
         name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], calls: Sequence[StageSpec] = ()
     ) -> pb.ModelConfig:
@@ -92,8 +86,8 @@ def _step_configs(manifest: Manifest, target: Target, sizing: Sizing) -> list[pb
             backend="python",
             max_batch_size=MAX_POSTS_PER_REQUEST,
             # No queue delay: a batch is whatever gathered while the instances were busy.
-            dynamic_batching={"preferred_batch_size": [target.shapes.max_batch]},
-            instance_group=[{"kind": "KIND_CPU", "count": sizing.instances if calls else 1}],
+            dynamic_batching={"preferred_batch_size": [batch]},
+            instance_group=[{"kind": "KIND_CPU", "count": instances if calls or target.is_gpu else 1}],
             parameters=parameters | {"target": target.name} if calls else {},
         )
 
@@ -125,15 +119,44 @@ def _ensemble_config(steps: list[pb.ModelConfig], manifest: Manifest) -> pb.Mode
     )
 
 
-def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, sizing: Sizing) -> pb.ModelConfig:
-    return _config(
+def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, cores: int) -> pb.ModelConfig:
+    runtime: dict[str, Any]
+    if target is TENSORRT:
+        runtime = {
+            "platform": "tensorrt_plan",
+            "instance_group": [{"kind": "KIND_GPU", "count": 1, "profile": ["0"]}],
+            "optimization": {"cuda": {"graphs": True, "graph_spec": _cuda_graph_specs(spec, manifest, target)}},
+        }
+    elif target is CUDA:
+        runtime = {
+            "backend": "python",
+            "instance_group": [{"kind": "KIND_GPU", "count": 1}],
+            "parameters": {"stage": spec.name},
+        }
+    else:
+        runtime = {
+            "backend": "onnxruntime",
+            "instance_group": [{"kind": "KIND_CPU", "count": _cpu_instances(cores)}],
+            "parameters": {"intra_op_thread_count": cores // _cpu_instances(cores)},
+        }
+    name, batching = (
         stage_model_name(spec, manifest),
-        spec.inputs,
-        spec.outputs,
-        manifest.sizes,
-        max_batch_size=target.shapes.max_batch,
-        dynamic_batching={},
-        backend="onnxruntime",
-        instance_group=[{"kind": "KIND_CPU", "count": sizing.instances}],
-        parameters={"intra_op_thread_count": sizing.threads},
+        {"max_batch_size": target.shapes.max_batch, "dynamic_batching": {}},
     )
+    return _config(name, spec.inputs, spec.outputs, manifest.sizes, **batching, **runtime)
+
+
+def _cpu_instances(cores: int) -> int:
+    """Copies of a stage beat threads for throughput, but each copy holds its own weights."""
+    return min(cores, 4)
+
+
+def _cuda_graph_specs(spec: StageSpec, manifest: Manifest, target: Target) -> list[dict[str, Any]]:
+    """A graph may serve a smaller batch, never a smaller shape: rows would be laid out differently."""
+    specs = []
+    for shapes in target.shapes.of_stage(spec, manifest.sizes):
+        inputs = {name: {"dim": shape} for name, shape in shapes.items()}
+        for smaller, batch in pairwise((0, *GPU_BATCH_SIZES)):
+            lower_bound = {"batch_size": smaller + 1, "input": inputs}
+            specs.append({"batch_size": batch, "input": inputs, "graph_lower_bound": lower_bound})
+    return specs

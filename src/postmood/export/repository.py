@@ -1,6 +1,5 @@
 """Assembling a Triton model repository that can be moved and served offline."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -8,12 +7,11 @@ from postmood.bundles import checkpoint_bundle, ocr_bundle
 from postmood.checkpoint import Checkpoint
 from postmood.errors import PostmoodError
 from postmood.export.configs import CLASSIFY, OCR, VERSION, repository_files, stage_model_name
+from postmood.export.record import RECORD_FILE, ExportRecord
 from postmood.protocol import ENSEMBLE
 from postmood.stages import STAGES
 from postmood.storage import file_checksum, published
 from postmood.targets import Target
-
-RECORD_FILE = "export.json"
 
 
 def export_repository(checkpoint: Checkpoint, target: Target, output: Path, cores: int) -> None:
@@ -34,8 +32,7 @@ def export_repository(checkpoint: Checkpoint, target: Target, output: Path, core
                 else:
                     shutil.copy(item, draft / caller / VERSION)
         checksums = {path.as_posix(): file_checksum(draft / path) for path in _files_in(draft)}
-        record = {"model": checkpoint.manifest.name, "target": target.name, "files": checksums}
-        (draft / RECORD_FILE).write_text(json.dumps(record, indent=2))
+        ExportRecord(checkpoint.manifest.name, target.name, target.platform(), checksums).save(draft)
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -46,10 +43,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _refuse_to_lose_files(output: Path, texts: dict[Path, str]) -> None:
     if output.is_file():
         raise PostmoodError(f"{output} is a file; name a folder")
-    try:
-        exported = json.loads((output / RECORD_FILE).read_bytes())["files"] if (output / RECORD_FILE).exists() else {}
-    except (ValueError, KeyError, TypeError) as error:
-        raise PostmoodError(f"{output / RECORD_FILE} was not written by an export; name another folder") from error
+    exported = ExportRecord.load(output).files if (output / RECORD_FILE).exists() else {}
     for path in _files_in(output):
         will_stay_the_same = path in texts and (output / path).read_bytes() == texts[path].encode()
         if not will_stay_the_same and exported.get(path.as_posix()) != file_checksum(output / path):

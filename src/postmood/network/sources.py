@@ -9,8 +9,7 @@ from postmood.errors import PostmoodError
 from postmood.storage import file_checksum
 
 ENCODER_WEIGHTS = "model.safetensors"
-ARCHITECTURE_FILES = ("config.json", "preprocessor_config.json")
-_FILES = [ENCODER_WEIGHTS, *ARCHITECTURE_FILES, "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
+_FILES = [ENCODER_WEIGHTS, "*config.json", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
 
 def encoder_folder(name: str) -> Path:

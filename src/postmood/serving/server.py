@@ -1,4 +1,4 @@
-"""Starting the tritonserver binary that the nvidia-pytriton wheel carries."""
+"""Starting tritonserver: the installed one, or else the binary that the nvidia-pytriton wheel carries."""
 
 import os
 import shutil
@@ -18,8 +18,10 @@ import numpy as np
 from tritonclient.grpc import InferenceServerClient, InferenceServerException
 
 from postmood.errors import PostmoodError
-from postmood.export.configs import CONFIG_FILE, model_py
+from postmood.export.configs import model_py
+from postmood.export.record import ExportRecord
 from postmood.protocol import ENSEMBLE, Endpoints
+from postmood.targets import TENSORRT
 
 _START_SECONDS = 900
 _STOP_SECONDS = 45
@@ -28,11 +30,10 @@ _BACKEND_FILES = ("libtriton_python.so", "triton_python_backend_utils.py")
 
 def check_can_serve(endpoints: Endpoints) -> None:
     """Everything that can be known before the slow work of building and loading models."""
-    _wheel_folder()
+    if _installed_server() is None:
+        _wheel_folder()
     if not np.__version__.startswith("1."):
         raise PostmoodError("this tritonserver returns empty tensors under NumPy 2; run: pip install 'numpy<2'")
-    if not sysconfig.get_config_var("Py_ENABLE_SHARED") and not _shared_libpython().exists():
-        raise PostmoodError(f"tritonserver needs {_shared_libpython()}; use a Python built with --enable-shared")
     for service, port in endpoints.ports.items():
         try:
             socket.create_server((endpoints.host, port)).close()
@@ -48,15 +49,11 @@ def running_server(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A server that is ready on entry and stopped on exit."""
     check_can_serve(endpoints)
-    if not (repository / ENSEMBLE / CONFIG_FILE).is_file():
-        raise PostmoodError(f"{repository} is not a postmood repository; make one with `postmood export`")
+    _check_repository(repository)
     with tempfile.TemporaryDirectory(prefix="postmood-backends-") as scratch:
         command = [
-            str(_wheel_folder() / "bin" / "tritonserver"),
+            *_binary_and_backends(Path(scratch)),
             f"--model-repository={repository.resolve()}",
-            f"--backend-directory={_lay_out_backends(Path(scratch))}",
-            f"--cache-directory={_wheel_folder() / 'caches'}",
-            "--allow-gpu-metrics=false",
             "--disable-auto-complete-config",
             "--log-info=false",
             *(f"--{service}-address={endpoints.host}" for service in endpoints.ports),
@@ -74,6 +71,31 @@ def running_server(
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+
+
+def _check_repository(repository: Path) -> None:
+    record = ExportRecord.load(repository)
+    record.check_platform(repository)
+    if record.target == TENSORRT.name and _installed_server() is None:
+        raise PostmoodError("TensorRT engines need the tritonserver of NVIDIA's container; here, use --target cuda")
+
+
+def _installed_server() -> str | None:
+    """NVIDIA's container has one on PATH, with native backends."""
+    return shutil.which("tritonserver")
+
+
+def _binary_and_backends(scratch: Path) -> list[str]:
+    return (
+        [installed]
+        if (installed := _installed_server())
+        else [
+            str(_wheel_folder() / "bin" / "tritonserver"),
+            f"--backend-directory={_lay_out_backends(scratch)}",
+            f"--cache-directory={_wheel_folder() / 'caches'}",
+            "--allow-gpu-metrics=false",
+        ]
+    )
 
 
 def _wheel_folder() -> Path:
@@ -94,7 +116,11 @@ def _lay_out_backends(root: Path) -> Path:
     (backends / "python").mkdir(parents=True)
     stub = wheel / "python_backend_stubs" / sysconfig.get_python_version() / "triton_python_backend_stub"
     if not stub.exists():
-        raise PostmoodError(f"tritonserver has no backend for Python {sysconfig.get_python_version()}; use 3.11 or 3.12")
+        raise PostmoodError(
+            f"tritonserver has no backend for Python {sysconfig.get_python_version()}; use 3.11 or 3.12"
+        )
+    if not _shared_libpython().exists():
+        raise PostmoodError(f"tritonserver needs {_shared_libpython()}; install it, or use a Python that has it")
     for file in (stub, *(wheel / "backends" / "python" / name for name in _BACKEND_FILES)):
         shutil.copy(file, backends / "python")
     (root / "nvidia_pytriton.libs").symlink_to(wheel.parent.parent / "nvidia_pytriton.libs")

@@ -5,21 +5,26 @@ import logging
 from pathlib import Path
 
 import onnx
+import torch
 
 from postmood.checkpoint import Checkpoint
 from postmood.classifier import TOKENIZER_FILE
 from postmood.export.graphs import ocr
-from postmood.export.graphs.parity import FP32_TOLERANCE, INT8_TOLERANCE, ParityError, Source, check_parity
+from postmood.export.graphs.engines import build_engine
+from postmood.export.graphs.half import mixed_precision
+from postmood.export.graphs.parity import TOLERANCES, ParityError, Source, check_parity
 from postmood.export.graphs.quantize import quantized
-from postmood.export.graphs.tracing import eager_stage, traced_graph
+from postmood.export.graphs.tracing import traced_graph
 from postmood.network.encoders import tokenizer_json
 from postmood.network.model import CodeNetwork
 from postmood.ocr.reader import ALPHABET_FILE
 from postmood.parallel import usable_cores
 from postmood.preprocess.tokens import TextTokenizer
 from postmood.runtime.onnx import GRAPH_FILE
-from postmood.stages import CPU_SHAPES, IMAGE_ENCODER, OCR_STAGES, TEXT_ENCODER
-from postmood.targets import CPU, Target
+from postmood.runtime.tensorrt import PLAN_FILE
+from postmood.runtime.torch_modules import TorchStage, load_stage_module, save_stage_module
+from postmood.stages import CPU_SHAPES, IMAGE_ENCODER, OCR_STAGES, TEXT_ENCODER, Stage, StageSpec
+from postmood.targets import CPU, CUDA, TENSORRT, Target
 
 PARITY_FILE = "parity.json"
 
@@ -30,7 +35,8 @@ def build_ocr(models: Path, target: Target, bundle: Path) -> None:
     (bundle / ALPHABET_FILE).write_text(json.dumps(ocr.read_alphabet(models)))
     for spec in OCR_STAGES:
         log.info("Building %s for %s (once; it is cached)", spec.name, target.name)
-        _write_onnx(ocr.stage_graph(models, spec), Source(spec, ocr.reference_stage(models, spec), {}), target, bundle)
+        source = Source(spec, ocr.reference_stage(models, spec), {})
+        _write_from_graph(ocr.stage_graph(models, spec), source, target, _stage_folder(bundle, spec))
 
 
 def build_checkpoint(checkpoint: Checkpoint, target: Target, bundle: Path) -> None:
@@ -43,24 +49,42 @@ def build_checkpoint(checkpoint: Checkpoint, target: Target, bundle: Path) -> No
     tokenize = TextTokenizer(tokenizer, manifest.text_length)
     for spec, module in network.stages().items():
         log.info("Building %s's %s for %s (once; it is cached)", manifest.name, spec.name, target.name)
-        source = Source(spec, eager_stage(module, spec), manifest.sizes, tokenize)
-        _write_onnx(traced_graph(module, spec, source.batches(CPU_SHAPES)[1]), source, target, bundle)
+        source = Source(spec, TorchStage(module, spec), manifest.sizes, tokenize)
+        folder = _stage_folder(bundle, spec)
+        if target is CUDA:
+            save_stage_module(network, spec, manifest, folder)
+            _check(folder, source, target, "fp16")
+        else:
+            _write_from_graph(traced_graph(module, spec, source.batches(CPU_SHAPES)[1]), source, target, folder)
 
 
-def _write_onnx(graph: onnx.ModelProto, source: Source, target: Target, bundle: Path) -> None:
-    folder = bundle / source.spec.name
-    folder.mkdir()
+def _stage_folder(bundle: Path, spec: StageSpec) -> Path:
+    (bundle / spec.name).mkdir()
+    return bundle / spec.name
+
+
+def _write_from_graph(graph: onnx.ModelProto, source: Source, target: Target, folder: Path) -> None:
+    if target is TENSORRT:
+        shapes = target.shapes.of_stage(source.spec, source.sizes)
+        (folder / PLAN_FILE).write_bytes(build_engine(mixed_precision(graph), shapes, target.shapes.max_batch))
+        return _check(folder, source, target, "fp16")
     if target is CPU and source.spec in (IMAGE_ENCODER, TEXT_ENCODER):
         onnx.save(quantized(graph), folder / GRAPH_FILE)
         try:
-            return _check(folder, source, target, "int8", INT8_TOLERANCE)
+            return _check(folder, source, target, "int8")
         except ParityError as error:
             log.info("  int8 is not accurate enough (%s), so this stage stays fp32", error)
     onnx.save(graph, folder / GRAPH_FILE)
-    _check(folder, source, target, "fp32", FP32_TOLERANCE)
+    _check(folder, source, target, "fp16" if target is CUDA else "fp32")
 
 
-def _check(folder: Path, source: Source, target: Target, precision: str, tolerance: float) -> None:
-    errors = check_parity(target.load_stage(folder, source.spec, usable_cores()), source, target.shapes, tolerance)
-    (folder / PARITY_FILE).write_text(json.dumps({"precision": precision, "tolerance": tolerance, "errors": errors}))
+def _check(folder: Path, source: Source, target: Target, precision: str) -> None:
+    built: Stage
+    if target is CUDA:  # uncompiled, so that a machine without a GPU can export for one
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        built = TorchStage(load_stage_module(folder, source.spec, device), source.spec, device)
+    else:
+        built = target.load_stage(folder, source.spec, usable_cores())
+    errors = check_parity(built, source, target.shapes, TOLERANCES[precision])
+    (folder / PARITY_FILE).write_text(json.dumps({"precision": precision, "errors": errors}))
     log.info("  %s, error against its source: %s", precision, ", ".join(f"{n} {e:.2g}" for n, e in errors.items()))

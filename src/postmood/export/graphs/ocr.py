@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxscript.optimizer
 import yaml
 from onnx import compose, parser
 
+from postmood.export.graphs.simplify import simplified
 from postmood.ocr.weights import DETECTOR_FOLDER, GRAPH_FILE, RECOGNIZER_FOLDER, SETTINGS_FILE
 from postmood.parallel import usable_cores
 from postmood.runtime.onnx import OnnxStage
@@ -55,7 +55,7 @@ def normalisation(models: Path, spec: StageSpec) -> tuple[Array, Array]:
 
 def stage_graph(models: Path, spec: StageSpec) -> onnx.ModelProto:
     core = onnx.version_converter.convert_version(onnx.load(source_graph(models, spec)), _OPSET)
-    core = compose.add_prefix(onnxscript.optimizer.optimize(core), "core/")
+    core = compose.add_prefix(simplified(core), "core/")
     del core.metadata_props[:]
     del core.graph.value_info[:]
     mean, deviation = (", ".join(map(str, values)) for values in normalisation(models, spec))

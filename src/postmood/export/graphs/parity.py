@@ -11,9 +11,7 @@ from postmood.preprocess.tokens import TextTokenizer
 from postmood.stages import Array, Arrays, Shapes, Stage, StageSpec
 
 # The largest error allowed in any one row; see `output_errors`.
-FP32_TOLERANCE = 0.002
-FP16_TOLERANCE = 0.05
-INT8_TOLERANCE = 0.15
+TOLERANCES = {"fp32": 0.002, "fp16": 0.05, "int8": 0.15}
 
 
 class ParityError(PostmoodError):

@@ -7,17 +7,9 @@ import onnx
 import torch
 from torch import nn
 
-from postmood.stages import Arrays, Stage, StageSpec
+from postmood.stages import Arrays, StageSpec
 
 _OPSET = 18
-
-
-def eager_stage(module: nn.Module, spec: StageSpec) -> Stage:
-    @torch.no_grad()
-    def run(inputs: Arrays) -> Arrays:
-        return {spec.outputs[0].name: module(*(torch.from_numpy(inputs[t.name]) for t in spec.inputs)).numpy()}
-
-    return run
 
 
 def traced_graph(module: nn.Module, spec: StageSpec, example: Arrays) -> onnx.ModelProto:

@@ -1,0 +1,1 @@
+"""Load tests and benchmarks. Run them from the checkout: `python -m loadtest.NAME`, or through make."""

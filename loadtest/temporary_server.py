@@ -1,0 +1,24 @@
+"""A real server on free loopback ports, for as long as a benchmark needs it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from postmood.checkpoint import Checkpoint
+from postmood.export.repository import export_repository
+from postmood.parallel import usable_cores
+from postmood.protocol import Endpoints
+from postmood.serving.server import running_server
+from postmood.targets import find_target
+
+
+@contextmanager
+def temporary_server(model: str, target: str) -> Iterator[tuple[str, int]]:
+    """Yields its gRPC address and its process id."""
+    endpoints = Endpoints.on_free_ports()
+    with tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
+        repository = Path(scratch, "repository")
+        export_repository(Checkpoint.find(model), find_target(target), repository, usable_cores())
+        with running_server(repository, endpoints) as process:
+            yield endpoints.grpc, process.pid

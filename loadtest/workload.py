@@ -1,0 +1,60 @@
+"""The posts that benchmarks send, and the measurements that they share."""
+
+import platform
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from postmood import Failure, Post, read_posts
+from postmood.parallel import usable_cores
+from postmood.predictor import Predictor
+from postmood.training.datasets import read_examples
+
+
+def load_posts(source: Path, limit: int | None = None) -> list[Post]:
+    """From a posts file or an MVSA-Single folder, with each image's bytes in memory."""
+    posts = [example.post for example in read_examples(source)] if source.is_dir() else list(read_posts(source))
+    return [replace(post, image=post.image_bytes()) for post in posts[:limit] if isinstance(post, Post)]
+
+
+def posts_per_second(predictor: Predictor, posts: Sequence[Post]) -> float:
+    start = time.perf_counter()
+    for outcome in predictor.predict_many(posts):
+        if isinstance(outcome, Failure):
+            raise SystemExit(f"post {outcome.id} failed: {outcome.error}")
+    return len(posts) / (time.perf_counter() - start)
+
+
+@dataclass
+class Peak:
+    gigabytes: float = 0.0
+
+
+@contextmanager
+def peak_memory(pid: int) -> Iterator[Peak]:
+    """The proportional set size of a process and its children, shared memory included, twice a second."""
+    peak, done, root = Peak(), threading.Event(), psutil.Process(pid)
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            with suppress(psutil.NoSuchProcess):
+                total = sum(process.memory_full_info().pss for process in [root, *root.children(recursive=True)])
+                peak.gigabytes = max(peak.gigabytes, total / 1e9)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()
+
+
+def machine() -> str:
+    names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
+    return f"{usable_cores()} cores of {names[0].partition(': ')[2] if names else platform.machine()}"
