@@ -54,7 +54,8 @@ class ImageEncoder(nn.Module):
             self.backbone = _transformers_backbone(folder, pretrained)
             settings = json.loads((folder / "preprocessor_config.json").read_bytes())
             mean, deviation = settings["image_mean"], settings["image_std"]
-            side = getattr(self.backbone.config, "image_size", 224)
+            size = settings.get("crop_size") or settings["size"]
+            side = size if isinstance(size, int) else min(size.values())
         self.side: int = side
         self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
         self.register_buffer("deviation", 255 * torch.tensor(deviation), persistent=False)

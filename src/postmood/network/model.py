@@ -6,7 +6,7 @@ from typing import Self
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from postmood.checkpoint import WEIGHTS_FILE, Checkpoint, Manifest
@@ -51,7 +51,7 @@ class CodeNetwork(nn.Module):
 
     def save(self, folder: Path) -> None:
         weights = {name: weight.cpu().half().contiguous() for name, weight in self.own_weights().items()}
-        save_file(weights, folder / WEIGHTS_FILE)
+        (folder / WEIGHTS_FILE).write_bytes(save(weights))  # save_file would make it private to this user
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> Self:

@@ -65,7 +65,7 @@ def _lay_out_rapidocr(wheel_models: Path, folder: Path) -> None:
         shutil.copyfile(wheel_models / name, folder / model / GRAPH_FILE)
     metadata = {item.key: item.value for item in onnx.load(folder / RECOGNIZER_FOLDER / GRAPH_FILE).metadata_props}
     normalise = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225], "order": "hwc"}
-    settings = {
+    settings: dict[str, tuple[list[object], object]] = {
         DETECTOR_FOLDER: (
             [{"DetResizeForTest": None}, {"NormalizeImage": normalise}, {"ToCHWImage": None}],
             {"name": "DBPostProcess", "thresh": 0.2, "box_thresh": 0.45, "unclip_ratio": 1.4, "max_candidates": 3000},

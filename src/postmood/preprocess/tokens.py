@@ -36,4 +36,5 @@ class TextTokenizer:
         ids = self._tokenizer.post_process(encoding).ids
         if is_ocr:
             ids.insert(self._ocr_position, OCR_TOKEN_ID)
-        return Tokens(np.array(ids, np.int32), was_cut, ids.count(self._unknown_id) / max(len(encoding), 1))
+        unknown = sum(token == self._unknown_id for token in ids)
+        return Tokens(np.array(ids, np.int32), was_cut, unknown / max(len(encoding), 1))

@@ -32,7 +32,7 @@ class CudaStage:
         log.info("Preparing %s on the GPU (minutes the first time, then cached by PyTorch)", spec.name)
         device = torch.device("cuda", device_index)
         module = StageModule(load_stage_module(folder, spec, device), spec)
-        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module.to(memory_format=torch.channels_last)
         self._module = module  # the graphs point into its weights
         self._spec, self._lock, self._stream = spec, threading.Lock(), torch.cuda.Stream(device)
         self._pool = torch.cuda.graph_pool_handle()

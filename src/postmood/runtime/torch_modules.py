@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from postmood.checkpoint import Manifest
@@ -24,7 +24,7 @@ def save_stage_module(network: "CodeNetwork", spec: StageSpec, manifest: Manifes
     """Merged FP16 weights, with what is needed to rebuild the module offline."""
     weights = network.stages()[spec].state_dict()
     half = {name: w.half().contiguous() if w.is_floating_point() else w for name, w in weights.items()}
-    save_file(half, folder / _WEIGHTS_FILE)
+    (folder / _WEIGHTS_FILE).write_bytes(save(half))
     manifest.save(folder)
     encoder = {IMAGE_ENCODER: network.folders.image, TEXT_ENCODER: network.folders.text}.get(spec)
     for name in _ARCHITECTURE_FILES:

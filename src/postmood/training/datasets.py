@@ -72,7 +72,7 @@ def _read_mvsa_single(folder: Path) -> list[Example]:
 
 def _with_published_split(examples: list[Example], folder: Path) -> list[Example]:
     """`folder` has CLMLF's form: train.json, dev.json and test.json, each a list of objects with an id."""
-    split_of = {}
+    split_of: dict[str, str] = {}
     for name in ("train", "dev", "test"):
         path = folder / f"{name}.json"
         try:

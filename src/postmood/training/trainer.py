@@ -39,6 +39,10 @@ class Trainer:
         # Without bfloat16 instructions, a CPU emulates it far slower than it runs fp32.
         is_gpu = self.device.type == "cuda"
         self._use_bf16 = torch.cuda.is_bf16_supported(False) if is_gpu else torch.cpu._is_avx512_bf16_supported()
+        for module in self.network.modules():
+            # Autocast would convert these frozen weights again on every call.
+            if self._use_bf16 and isinstance(module, torch.nn.Linear) and not module.weight.requires_grad:
+                module.bfloat16()
 
     def fit(self, train: Sequence[Sample], validation: Sequence[Sample]) -> dict[str, Any]:
         """Leave the network at its best epoch by validation loss, calibrated. Returns the metrics."""

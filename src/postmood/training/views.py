@@ -88,7 +88,7 @@ class ViewRunner:
         for index, ids in enumerate(sequences):
             # A CPU pays for padding, so it runs like lengths together; a GPU pays for calls instead.
             groups[len(ids) // _TOKEN_STEP if self._device.type == "cpu" else 0].append(index)
-        features = {}
+        features: dict[int, Tensor] = {}
         for group in groups.values():
             lengths = [len(sequences[index]) for index in group]
             token_ids = torch.from_numpy(np.stack([padded(sequences[index], (max(lengths),)) for index in group]))

@@ -69,7 +69,9 @@ def _write_from_graph(graph: onnx.ModelProto, source: Source, target: Target, fo
         (folder / PLAN_FILE).write_bytes(build_engine(mixed_precision(graph), shapes, target.shapes.max_batch))
         return _check(folder, source, target, "fp16")
     if target is CPU and source.spec in (IMAGE_ENCODER, TEXT_ENCODER):
-        onnx.save(quantized(graph), folder / GRAPH_FILE)
+        # Text encoders have a few huge channels; smoothing them halves BERT's error, and does nothing for Swin.
+        smoothing_inputs = source.batches(target.shapes)[1] if source.spec is TEXT_ENCODER else None
+        onnx.save(quantized(graph, smoothing_inputs), folder / GRAPH_FILE)
         try:
             return _check(folder, source, target, "int8")
         except ParityError as error:

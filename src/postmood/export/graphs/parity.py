@@ -56,15 +56,18 @@ def output_errors(actual: Arrays, expected: Arrays, inputs: Arrays) -> dict[str,
             errors[name] = float("inf")
         elif name == "symbols":
             errors[name] = float(np.mean(actual[name] != reference))
+        elif name == "text_features":
+            # A row's median token: under any rounding, a few of BERT's tokens flip to or from being attention sinks.
+            rows = zip(actual[name], reference, inputs["text_length"][:, 0], strict=True)
+            errors[name] = float(np.max([np.median(_relative_errors(a[:end], b[:end])) for a, b, end in rows]))
         else:
-            real = inputs["text_length"][:, 0] if name == "text_features" else [None] * len(reference)
-            rows = zip(actual[name], reference, real, strict=True)
-            errors[name] = float(np.max([_relative_error(ours[:end], theirs[:end]) for ours, theirs, end in rows]))
+            errors[name] = float(np.max(_relative_errors(actual[name], reference)))
     return errors
 
 
-def _relative_error(actual: Array, expected: Array) -> float:
+def _relative_errors(actual: Array, expected: Array) -> Array:
+    """One for each item along the first axis."""
     # A text map can be all but empty, so it is compared with at least a few letters' worth.
     floor = 255 * 16 if expected.dtype == np.uint8 else 1e-6
-    expected = expected.astype(np.float64)
-    return float(np.linalg.norm(actual - expected) / max(np.linalg.norm(expected), floor))
+    ours, theirs = (array.reshape(len(array), -1).astype(np.float64) for array in (actual, expected))
+    return np.linalg.norm(ours - theirs, axis=1) / np.maximum(np.linalg.norm(theirs, axis=1), floor)

@@ -4,14 +4,20 @@ ONNX Runtime's own dynamic quantisation takes one scale from the whole batch, so
 padding shift a result, and one outlier coarsens every token. Here each token has its own scale.
 """
 
+from collections import defaultdict
+
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
+
+from postmood.export.graphs.probing import inner_values
+from postmood.stages import Arrays
 
 # Narrower products spend more time on scaling than int8 saves.
 _MIN_WIDTH = 192
 # Seven bits: x86 without VNNI adds pairs of products in 16 bits, which full-range weights overflow.
 _WEIGHT_LIMIT = 63
+_RUNTIME_DOMAIN = "com.microsoft"
 _CONSTANTS = {
     "int8/last_axis": np.array([-1]),
     "int8/step": np.array(1 / 127, np.float32),
@@ -20,25 +26,29 @@ _CONSTANTS = {
 }
 
 
-def quantized(source: onnx.ModelProto) -> onnx.ModelProto:
+def quantized(source: onnx.ModelProto, smoothing_inputs: Arrays | None = None) -> onnx.ModelProto:
     weights = {tensor.name: tensor for tensor in source.graph.initializer}
-    nodes: list[onnx.NodeProto] = []
-    added = dict(_CONSTANTS)
-    converted: set[str] = set()
+    # By input tensor, then by product: queries, keys and values share their input.
+    matrices: dict[str, Arrays] = defaultdict(dict)
     for node in source.graph.node:
         weight = weights.get(node.input[1]) if node.op_type == "MatMul" else None
-        if weight is None or len(weight.dims) != 2 or min(weight.dims) < _MIN_WIDTH:
+        if weight is not None and len(weight.dims) == 2 and min(weight.dims) >= _MIN_WIDTH:
+            matrices[node.input[0]][node.output[0]] = numpy_helper.to_array(weight)
+    smoothing = _smoothing(source, matrices, smoothing_inputs) if smoothing_inputs and matrices else {}
+    nodes: list[onnx.NodeProto] = []
+    added = _CONSTANTS | {f"{tokens}/smoothing": factors for tokens, factors in smoothing.items()}
+    for node in source.graph.node:
+        tokens, product = next(iter(node.input), ""), node.output[0]
+        if product not in matrices.get(tokens, {}):
             nodes.append(node)
             continue
-        tokens, product = node.input[0], node.output[0]
-        if tokens not in converted:  # queries, keys and values share their input
-            converted.add(tokens)
-            nodes += _quantize_tokens(tokens)
-        matrix = numpy_helper.to_array(weight)
+        if product == next(iter(matrices[tokens])):
+            nodes += _quantize_tokens(tokens, smoothed=tokens in smoothing)
+        matrix = matrices[tokens][product] / (smoothing[tokens][:, None] if smoothing else 1)
         scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_LIMIT
-        added[f"{weight.name}/int8"] = np.rint(matrix / scales).astype(np.int8)
-        added[f"{weight.name}/scale"] = (scales / 127).astype(np.float32)
-        nodes += _integer_product(tokens, weight.name, product)
+        added[f"{product}/weights"] = np.rint(matrix / scales).astype(np.int8)
+        added[f"{product}/scales"] = scales.astype(np.float32)
+        nodes += _integer_product(tokens, product)
     used = {name for node in nodes for name in node.input}
     initializers = [*weights.values(), *(numpy_helper.from_array(array, name) for name, array in added.items())]
     graph = source.graph
@@ -46,24 +56,36 @@ def quantized(source: onnx.ModelProto) -> onnx.ModelProto:
     return helper.make_model(
         helper.make_graph(nodes, graph.name, graph.input, graph.output, kept, value_info=graph.value_info),
         ir_version=source.ir_version,
-        opset_imports=source.opset_import,
+        opset_imports=[*source.opset_import, helper.make_opsetid(_RUNTIME_DOMAIN, 1)],
     )
 
 
-def _quantize_tokens(tokens: str) -> list[onnx.NodeProto]:
+def _smoothing(source: onnx.ModelProto, matrices: dict[str, Arrays], inputs: Arrays) -> Arrays:
+    """A factor for each input channel that moves half of its size into the weights, as in SmoothQuant."""
+    factors = {}
+    for tokens, values in zip(matrices, inner_values(source, list(matrices), inputs), strict=True):
+        size = np.sqrt(np.square(values).reshape(-1, values.shape[-1]).mean(axis=0))
+        weight_size = np.abs(np.hstack(list(matrices[tokens].values()))).max(axis=1)
+        # A channel that these few inputs leave quiet may be loud for others.
+        factors[tokens] = np.sqrt((weight_size + 1e-8) / (np.maximum(size, np.median(size)) + 1e-8))
+    return factors
+
+
+def _quantize_tokens(tokens: str, *, smoothed: bool) -> list[onnx.NodeProto]:
+    values = f"{tokens}/smooth" if smoothed else tokens
     return [
-        helper.make_node("Abs", [tokens], [f"{tokens}/magnitude"]),
+        *([helper.make_node("Mul", [tokens, f"{tokens}/smoothing"], [values])] if smoothed else []),
+        helper.make_node("Abs", [values], [f"{tokens}/magnitude"]),
         helper.make_node("ReduceMax", [f"{tokens}/magnitude", "int8/last_axis"], [f"{tokens}/largest"]),
         helper.make_node("Max", [f"{tokens}/largest", "int8/tiny"], [f"{tokens}/range"]),
-        helper.make_node("Div", [tokens, f"{tokens}/range"], [f"{tokens}/unit"]),
+        helper.make_node("Div", [values, f"{tokens}/range"], [f"{tokens}/unit"]),
         helper.make_node("QuantizeLinear", [f"{tokens}/unit", "int8/step", "int8/zero_point"], [f"{tokens}/uint8"]),
     ]
 
 
-def _integer_product(tokens: str, weight: str, product: str) -> list[onnx.NodeProto]:
+def _integer_product(tokens: str, product: str) -> list[onnx.NodeProto]:
+    operands = [f"{tokens}/uint8", f"{product}/weights", "int8/step", f"{product}/scales", "int8/zero_point"]
     return [
-        helper.make_node("MatMulInteger", [f"{tokens}/uint8", f"{weight}/int8", "int8/zero_point"], [f"{product}/sum"]),
-        helper.make_node("Cast", [f"{product}/sum"], [f"{product}/float"], to=TensorProto.FLOAT),
-        helper.make_node("Mul", [f"{product}/float", f"{weight}/scale"], [f"{product}/unit"]),
-        helper.make_node("Mul", [f"{product}/unit", f"{tokens}/range"], [product]),
+        helper.make_node("MatMulIntegerToFloat", operands, [f"{product}/unscaled"], domain=_RUNTIME_DOMAIN),
+        helper.make_node("Mul", [f"{product}/unscaled", f"{tokens}/range"], [product]),
     ]

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 from onnxscript import optimizer, rewriter
+
+from postmood.export.graphs.probing import inner_values
 
 
 def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -46,13 +47,10 @@ def _freeze_reshapes(model: onnx.ModelProto) -> None:
     reshapes = [node for node in model.graph.node if node.op_type == "Reshape" and node.input[1] not in constants]
     if not reshapes:
         return
-    probe = onnx.ModelProto()
-    probe.CopyFrom(model)
-    probe.graph.output.extend(helper.make_empty_tensor_value_info(node.output[0]) for node in reshapes)
-    session = onnxruntime.InferenceSession(probe.SerializeToString(), providers=["CPUExecutionProvider"])
-    height = model.graph.input[0].type.tensor_type.shape.dim[2].dim_value
+    [image], names = model.graph.input, [node.output[0] for node in reshapes]
+    height = image.type.tensor_type.shape.dim[2].dim_value
     trials = (
-        session.run([node.output[0] for node in reshapes], {model.graph.input[0].name: np.zeros(shape, np.float32)})
+        inner_values(model, names, {image.name: np.zeros(shape, np.float32)})
         for shape in ((2, 3, height or 64, 64), (3, 3, height or 96, 96))
     )
     for node, first, second in zip(reshapes, *trials, strict=True):

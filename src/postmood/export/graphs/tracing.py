@@ -9,7 +9,7 @@ from torch import nn
 
 from postmood.stages import Arrays, StageSpec
 
-_OPSET = 18
+_OPSET = 20  # the first with Gelu as one node
 
 
 def traced_graph(module: nn.Module, spec: StageSpec, example: Arrays) -> onnx.ModelProto:

@@ -1,0 +1,5 @@
+from postmood.serving.steps import ClassifyModel
+
+
+class TritonPythonModel(ClassifyModel):
+    pass

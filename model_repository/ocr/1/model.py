@@ -1,0 +1,5 @@
+from postmood.serving.steps import OcrModel
+
+
+class TritonPythonModel(OcrModel):
+    pass

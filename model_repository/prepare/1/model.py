@@ -1,0 +1,5 @@
+from postmood.serving.steps import PrepareModel
+
+
+class TritonPythonModel(PrepareModel):
+    pass

@@ -1,0 +1,86 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from loadtest.workload import load_posts
+from postmood import Client, Pipeline
+from postmood.checkpoint import Checkpoint
+from postmood.examples import POSTS_FILE
+from postmood.export.repository import export_repository
+from postmood.network.encoders import tokenizer_json
+from postmood.network.model import CodeNetwork
+from postmood.preprocess.tokens import TextTokenizer
+from postmood.protocol import Endpoints
+from postmood.serving.server import running_server
+from postmood.targets import CPU
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("POSTMOOD_TEST_DATA"):
+        pytest.skip("needs real posts: set POSTMOOD_TEST_DATA (see docs/development.md)")
+    return Path(os.environ["POSTMOOD_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_posts(real_data):
+    return load_posts(real_data / "mvsa-single-sample")
+
+
+@pytest.fixture(scope="session")
+def example_posts():
+    return load_posts(POSTS_FILE)
+
+
+@pytest.fixture(scope="session")
+def base():
+    return Checkpoint.find("base")
+
+
+@pytest.fixture(scope="session")
+def network(base):
+    return CodeNetwork.load(base)
+
+
+@pytest.fixture(scope="session")
+def base_tokenizer(base, network):
+    return TextTokenizer(tokenizer_json(network.folders.text), base.manifest.text_length)
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    with Pipeline() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def fp32_pipeline():
+    with Pipeline(target="cpu-fp32") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def repository(base, tmp_path_factory):
+    """Moved after its export, as a deployed one is."""
+    folder = tmp_path_factory.mktemp("repository")
+    export_repository(base, CPU, folder / "exported", cores=2)
+    return (folder / "exported").rename(folder / "moved")
+
+
+@pytest.fixture(scope="session")
+def server(repository, tmp_path_factory):
+    endpoints = Endpoints.on_free_ports()
+    with pytest.MonkeyPatch.context() as patch:  # an exported repository needs no cache and no hub
+        for name in ("POSTMOOD_CACHE", "HF_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("empty")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        with running_server(repository, endpoints):
+            patch.undo()
+            yield endpoints
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with Client(server.grpc) as opened:
+        yield opened

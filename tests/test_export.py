@@ -1,0 +1,108 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from postmood import PostmoodError
+from postmood.checkpoint import MANIFEST_FILE, WEIGHTS_FILE, Checkpoint
+from postmood.export.configs import repository_files
+from postmood.export.graphs import ocr
+from postmood.export.graphs.parity import ParityError, Source, check_parity
+from postmood.export.repository import export_repository
+from postmood.network.model import CodeNetwork
+from postmood.ocr.weights import ocr_models_folder
+from postmood.stages import CPU_SHAPES, RECOGNIZER, STAGES
+from postmood.storage import cached_folder
+from postmood.targets import CPU
+from tests.helpers import ROOT
+
+
+def test_the_committed_configs_have_not_drifted(base):
+    folder = ROOT / "model_repository"
+    paths = [*folder.rglob("*.pbtxt"), *folder.rglob("*.py")]
+    committed = {path.relative_to(folder): path.read_text() for path in paths}
+    assert committed == repository_files(base.manifest, CPU, cores=2), "run `make configs`"
+
+
+def test_five_checked_graphs_with_int8_encoders(repository):
+    checks = {path.parts[-3]: json.loads(path.read_text()) for path in repository.glob("*/1/parity.json")}
+    assert {name.removeprefix("base_") for name in checks} == set(STAGES)
+    int8 = {name for name, check in checks.items() if check["precision"] == "int8"}
+    assert int8 == {"base_image_encoder", "base_text_encoder"}
+
+
+def test_export_fills_in_the_committed_folder_and_can_be_repeated(base, tmp_path):
+    output = tmp_path / "repository"
+    shutil.copytree(ROOT / "model_repository", output, ignore=shutil.ignore_patterns("*.onnx", "*.json"))
+    export_repository(base, CPU, output, cores=2)
+    export_repository(base, CPU, output, cores=8)
+    assert "count: 4" in (output / "ocr" / "config.pbtxt").read_text()
+    assert len(list(output.glob("*/1/model.onnx"))) == 5
+    assert [path.name for path in tmp_path.iterdir()] == ["repository"]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "ocr/config.pbtxt"])
+def test_export_never_loses_a_users_file(base, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(PostmoodError, match=f"would lose .*{name}"):
+        export_repository(base, CPU, tmp_path, cores=2)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_failed_build_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("POSTMOOD_CACHE", str(tmp_path))
+
+    def build(folder):
+        (folder / "half").write_text("written")
+        raise ParityError("mismatch")
+
+    with pytest.raises(ParityError):
+        cached_folder("graphs", build)
+    assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == []
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(lambda array: array[::-1], id="rows swapped"),
+        pytest.param(lambda array: array[:1], id="batch baked in"),
+        pytest.param(lambda array: array * np.float32("nan") if array.dtype == np.float32 else array, id="NaN"),
+    ],
+)
+def test_the_parity_check_catches(fault):
+    source = Source(RECOGNIZER, ocr.reference_stage(ocr_models_folder(), RECOGNIZER), {})
+    with pytest.raises(ParityError, match="ocr_recognizer"):
+        check_parity(lambda x: {name: fault(y) for name, y in source.run(x).items()}, source, CPU_SHAPES, 0.05)
+
+
+def test_the_shipped_checkpoint_is_small(base):
+    assert (base.folder / WEIGHTS_FILE).stat().st_size <= 6_000_000
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda fields: fields.update(format_version=2), "upgrade postmood"),
+        (lambda fields: fields.pop("labels"), "not a postmood manifest"),
+        (lambda fields: fields["labels"].append("other"), "does not hold the weights"),
+        (lambda fields: fields["text_encoder"].update(sha256="0"), "not those that this checkpoint was trained on"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(base, tmp_path, change, cause):
+    folder = shutil.copytree(base.folder, tmp_path / "model")
+    fields = json.loads((folder / MANIFEST_FILE).read_text())
+    change(fields)
+    (folder / MANIFEST_FILE).write_text(json.dumps(fields))
+    with pytest.raises(PostmoodError, match=cause):
+        CodeNetwork.load(Checkpoint.find(folder))
+
+
+def test_ocr_models_from_a_named_folder(tmp_path, monkeypatch):
+    folder = shutil.copytree(ocr_models_folder(), tmp_path / "models")
+    monkeypatch.setenv("POSTMOOD_OCR_MODELS", str(folder))
+    assert ocr_models_folder() == folder
+    monkeypatch.setenv("POSTMOOD_OCR_MODELS", str(tmp_path))
+    with pytest.raises(PostmoodError, match="has no PP-OCRv6_small_det_onnx"):
+        ocr_models_folder()

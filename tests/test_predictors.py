@@ -1,0 +1,88 @@
+"""What `Pipeline` and `Client` must both do."""
+
+import pytest
+
+from postmood import Failure, Post, PostError
+from tests.helpers import EXAMPLES, largest_difference
+
+SUNNY = EXAMPLES / "sunny.jpg"
+
+
+@pytest.fixture(params=["pipeline", "client"])
+def predictor(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_result(predictor):
+    result = predictor.predict(SUNNY, "what a wonderful day", id="a").to_dict()
+    probabilities = result.pop("probabilities")
+    assert list(probabilities) == ["positive", "neutral", "negative"]
+    assert sum(probabilities.values()) == pytest.approx(1)
+    ocr_text = "BEST DAY EVER\nLIFE IS BEAUTIFUL"
+    assert result == {"id": "a", "label": "positive", "ocr_text": ocr_text, "model": "base", "warnings": []}
+
+
+@pytest.mark.parametrize(
+    ("post", "label"),
+    [
+        ({"text": "I love this, thank you so much!"}, "positive"),
+        ({"text": "The meeting is at 3 pm on Tuesday in room 12"}, "neutral"),
+        ({"text": "I am so sad and lonely"}, "negative"),
+        ({"text": "my day 😍"}, "positive"),
+        ({"text": "my day 😢"}, "negative"),
+        ({"ocr_text": "I am so sad and lonely"}, "negative"),
+        ({"image": SUNNY}, "positive"),
+        ({"image": EXAMPLES / "storm.jpg"}, "negative"),
+    ],
+)
+def test_one_modality_is_enough(predictor, post, label):
+    assert predictor.predict(**post).label == label
+
+
+def test_ocr_text_stands_in_for_ocr(predictor):
+    read = predictor.predict(SUNNY)
+    assert predictor.predict(SUNNY.read_bytes(), ocr_text=read.ocr_text) == read
+    none, other = predictor.predict(SUNNY, ocr_text=""), predictor.predict(SUNNY, ocr_text="death and misery")
+    assert (none.ocr_text, other.ocr_text) == ("", "death and misery")
+    assert other.probabilities["negative"] > read.probabilities["negative"]
+
+
+def test_warnings(predictor):
+    assert predictor.predict(text="word " * 200).warnings == ["the text was cut to the model's 96 tokens"]
+    assert predictor.predict(text="ሰላም ለዓለም").warnings == ["most of the text is outside the model's vocabulary"]
+
+
+def test_bad_posts_fail_alone_and_order_is_kept(predictor, example_posts):
+    bad = {
+        "a post needs an image or some text": Post(id="empty", text=" "),
+        "links and invisible characters do not count": Post(id="link", text="https://example.org"),
+        "not a readable JPEG": Post(id="junk", image=b"junk", text="hi"),
+        "the image is damaged": Post(id="cut", image=SUNNY.read_bytes()[:5000]),
+        "No such file": Post(id="missing", image="missing.jpg"),
+        "not valid UTF-8": Post(id="surrogate", text="a\ud800"),
+        "the limit is 100,000": Post(id="long", text="a" * 100_001),
+        "text must be a string": Post(id="nan", text=float("nan")),
+    }
+    good = [example_posts[index % len(example_posts)] for index in range(len(bad))]
+    posts = [post for pair in zip(bad.values(), good, strict=True) for post in pair]
+    outcomes = list(predictor.predict_many(posts))
+    assert [outcome.id for outcome in outcomes] == [post.id for post in posts]
+    for cause, outcome in zip(bad, outcomes[::2], strict=True):
+        assert isinstance(outcome, Failure) and cause in outcome.error
+    assert largest_difference(outcomes[1::2], [predictor.predict(post.image, post.text) for post in good]) < 1e-5
+    with pytest.raises(PostError, match="needs an image or some text"):
+        predictor.predict()
+
+
+@pytest.mark.parametrize("name", ["pipeline", "fp32_pipeline"])
+def test_neighbours_change_no_result(request, example_posts, name):
+    pipeline = request.getfixturevalue(name)
+    posts = [*example_posts, Post(text="long neighbour " * 40), *example_posts]
+    together, alone = pipeline.predict_batch(posts), list(pipeline.predict_many(posts))
+    assert [result.ocr_text for result in together] == [result.ocr_text for result in alone]
+    assert largest_difference(together, alone) < 1e-5
+
+
+def test_int8_stays_close_to_fp32(pipeline, fp32_pipeline, real_posts):
+    quantised, exact = (list(each.predict_many(real_posts[:60])) for each in (pipeline, fp32_pipeline))
+    assert largest_difference(quantised, exact) < 0.1

@@ -1,0 +1,147 @@
+import json
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
+
+from loadtest.run_locust import run_locust
+from postmood import Client, Post, PostmoodError
+from postmood.examples import POSTS_FILE
+from postmood.protocol import Endpoints
+from postmood.serving.server import running_server
+from tests.helpers import EXAMPLES, ROOT, postmood
+
+SUNNY = EXAMPLES / "sunny.jpg"
+
+
+@pytest.fixture
+def triton(server):
+    with InferenceServerClient(server.grpc) as opened:
+        yield opened
+
+
+def infer(triton, **columns):
+    inputs = [
+        InferInput(name, [len(rows), 1], "BYTES").set_data_from_numpy(np.array([[row] for row in rows], object))
+        for name, rows in columns.items()
+    ]
+    return triton.infer("postmood", inputs, client_timeout=120)
+
+
+def test_plain_tritonclient_agrees_with_the_pipeline_on_real_posts(triton, pipeline, real_posts):
+    posts = real_posts + [Post(image=post.image, text="") for post in real_posts[: 200 - len(real_posts)]]
+    with ThreadPoolExecutor(12) as pool:
+        responses = list(pool.map(lambda post: infer(triton, IMAGE=[post.image], TEXT=[post.text.encode()]), posts))
+    assert len(responses) == 200
+    for response, result in zip(responses, pipeline.predict_many(posts), strict=True):
+        assert response.as_numpy("LABEL")[0, 0].decode() == result.label
+        assert response.as_numpy("OCR_TEXT")[0, 0].decode() == result.ocr_text
+        assert response.as_numpy("PROBABILITIES")[0] == pytest.approx(list(result.probabilities.values()), abs=1e-5)
+
+
+def test_separate_requests_share_batches(triton, client, example_posts):
+    def counts():
+        [stats] = triton.get_inference_statistics("ocr").model_stats
+        return np.array([stats.inference_count, stats.execution_count])
+
+    before = counts()
+    list(client.predict_many(example_posts * 6))
+    posts, executions = counts() - before
+    assert executions < posts == 30
+
+
+def test_a_request_with_several_posts(triton):
+    images = [SUNNY.read_bytes(), b"", (EXAMPLES / "notice.png").read_bytes()] * 4
+    response = infer(triton, IMAGE=images, TEXT=[b"so happy", b"so sad", b""] * 4)
+    assert response.as_numpy("LABEL")[9:11, 0].tolist() == [b"positive", b"negative"]
+    assert [text[:7] for text in response.as_numpy("OCR_TEXT")[:, 0]] == [b"BEST DA", b"", b"Opening"] * 4
+    assert response.as_numpy("PROBABILITIES").shape == response.as_numpy("LABELS").shape == (12, 3)
+    assert response.as_numpy("MODEL")[0, 0] == b"base"
+    assert json.loads(response.as_numpy("WARNINGS")[0, 0]) == []
+
+
+def test_a_request_with_several_posts_fails_whole_and_names_the_row(triton):
+    with pytest.raises(InferenceServerException, match="row 1: the text is not valid UTF-8") as error:
+        infer(triton, IMAGE=[b"", b""], TEXT=[b"fine", b"\xff"])
+    assert "INVALID_ARGUMENT" in error.value.status()
+
+
+def test_the_server_listens_on_loopback_only(server):
+    listening = [each.laddr for each in psutil.net_connections() if each.status == "LISTEN"]
+    ours = [address for address in listening if address.port in server.ports.values()]
+    assert {address.port for address in ours} == set(server.ports.values())
+    assert all(address.ip.endswith("127.0.0.1") for address in ours)
+
+
+def test_predict_through_the_server_prints_the_same(server):
+    assert (
+        postmood("predict", POSTS_FILE, "--server", server.grpc).stdout == postmood("predict", POSTS_FILE).stdout != ""
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "expected"),
+    [
+        ("grpc_client.py", [POSTS_FILE], '"id": "storm", "label": "negative"'),
+        ("plain_tritonclient.py", [SUNNY, "lovely"], "BEST DAY EVER"),
+        ("async_grpc_client.py", ["so happy", "so sad"], "positive\tso happy\nnegative\tso sad"),
+        ("http_curl.sh", [SUNNY, "lovely 😍"], "BEST DAY EVER"),
+    ],
+)
+def test_the_example_clients(server, script, arguments, expected):
+    runner, port = ("bash", server.http_port) if script.endswith(".sh") else (sys.executable, server.grpc_port)
+    command = [runner, ROOT / "clients" / script, f"{server.host}:{port}", *arguments]
+    assert expected in subprocess.check_output(command, text=True, timeout=120)
+
+
+def test_locust_reports_its_figures(server):
+    line = run_locust(server.grpc, POSTS_FILE, users=3, seconds=4)
+    assert all(part in line for part in ("posts/s", "p50", "p95", "p99", " 0 failed"))
+
+
+def test_no_server_is_an_error_not_a_failed_post():
+    with Client(Endpoints.on_free_ports().grpc) as client, pytest.raises(PostmoodError, match="no answer from"):
+        list(client.predict_many([Post(text="hello")]))
+
+
+def test_serve_starts_answers_and_stops_with_all_its_processes():
+    endpoints = Endpoints.on_free_ports()
+    command = [sys.executable, "-m", "postmood", "serve"]
+    command += [f"--{service}-port={port}" for service, port in endpoints.ports.items()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
+        try:
+            assert any(line.startswith("postmood is ready") for line in serve.stdout)
+            children = psutil.Process(serve.pid).children(recursive=True)
+            with Client(endpoints.grpc) as client:
+                assert client.predict(text="so happy").label == "positive"
+        finally:
+            serve.send_signal(signal.SIGTERM)
+        assert serve.wait(60) == 0
+    assert psutil.wait_procs(children, timeout=10)[1] == []
+
+
+def test_a_taken_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        run = postmood("serve", "--grpc-port", taken.getsockname()[1])
+    assert run.returncode == 2 and "choose another --grpc-port" in run.stderr
+
+
+def test_a_config_that_differs_from_its_graph_is_refused(repository, tmp_path):
+    broken = tmp_path / "repository"
+    shutil.copytree(repository, broken, ignore=shutil.ignore_patterns("base_*_encoder", "ocr_*"))
+    config = broken / "base_code_head" / "config.pbtxt"
+    config.write_text(config.read_text().replace("dims: [3]", "dims: [4]"))
+    with (
+        (tmp_path / "log").open("wb") as log,
+        pytest.raises(PostmoodError, match="did not become ready"),
+        running_server(broken, Endpoints.on_free_ports(), log),
+    ):
+        pass
+    assert "but the graph's are" in (tmp_path / "log").read_text()
