@@ -74,6 +74,7 @@ def test_ctc_joins_repeats_and_drops_unsure_lines():
     symbols = np.array([1, 1, 0, 1, 2, 2, 0])
     assert decode_line(symbols, np.full(7, 0.9), ["", "a", "b"]) == "aab"
     assert decode_line(symbols, np.full(7, 0.3), ["", "a", "b"]) == ""
+    assert [decode_line(np.array([1]), np.array([sure]), ["", "a"]) for sure in (0.8, 0.95)] == ["", "a"]
 
 
 def test_words_of_one_row_are_joined_from_the_left():

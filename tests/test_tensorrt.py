@@ -140,7 +140,7 @@ def test_fp16_graphs_agree_with_fp32_and_nothing_overflows(graphs, real_calls, s
             )
             outputs = stage(inputs)
             assert [name for name, array in outputs.items() if not np.isfinite(array).all()] == []
-            assert all(error <= TOLERANCES["fp16"] for error in output_errors(outputs, expected, inputs).values())
+            assert max(output_errors(outputs, expected, inputs).values()) <= TOLERANCES["fp16"]
 
 
 def test_serve_refuses_a_stale_engine_with_the_command_that_rebuilds_it(tmp_path):

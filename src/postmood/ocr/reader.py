@@ -1,15 +1,15 @@
 """OCR from end to end, over any pair of stages."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from postmood.ocr.detection import TiledImage
 from postmood.ocr.layout import in_reading_order
-from postmood.ocr.recognition import crop_line, decode_line
+from postmood.ocr.recognition import crop_line, decode_line, repeated_to
 from postmood.preprocess.prepare import PreparedPost
-from postmood.stages import DETECTOR, RECOGNIZER, Array, Shapes, Stage, StageSpec, run_rows
+from postmood.stages import DETECTOR, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
 
 ALPHABET_FILE = "alphabet.json"
 
@@ -33,12 +33,17 @@ class OcrReader:
         maps = iter(run_rows(self._detector, tiles, shapes.max_batch))
         boxes = [image.boxes([next(maps)["text_map"] for _ in image.tiles]) for image in tiled]
         strips = [
-            {"pixels": crop_line(pixels, box, shapes.line_widths)}
+            crop_line(pixels, box, shapes.line_widths[-1])
             for pixels, image_boxes in zip(images, boxes, strict=True)
             for box in image_boxes
         ]
-        texts = (
-            decode_line(line["symbols"], line["confidences"], self._alphabet)
-            for line in run_rows(self._recognizer, strips, shapes.max_batch)
-        )
+        texts = self._recognize(strips)
         return [in_reading_order([(box, text) for box in found if (text := next(texts))]) for found in boxes]
+
+    def _recognize(self, strips: Sequence[Array]) -> Iterator[str]:
+        rows = [{"pixels": repeated_to(strip, bucket(strip.shape[1], self._shapes.line_widths))} for strip in strips]
+        for strip, row, line in zip(
+            strips, rows, run_rows(self._recognizer, rows, self._shapes.max_batch), strict=True
+        ):
+            first_copy = slice(len(line["symbols"]) * strip.shape[1] // row["pixels"].shape[1])
+            yield decode_line(line["symbols"][first_copy], line["confidences"][first_copy], self._alphabet)

@@ -7,14 +7,16 @@ import cv2
 import numpy as np
 
 from postmood.ocr.detection import Box
-from postmood.stages import LINE_HEIGHT, Array, bucket
+from postmood.stages import LINE_HEIGHT, Array
 
 _PADDING_GREY = 128  # zero once normalised, as in the recogniser's training
+_WIDTH_STEP = 16
 _MIN_CONFIDENCE = 0.5
+_MIN_LONE_CONFIDENCE = 0.9  # a sun, a hill or a window reads as one character
 
 
-def crop_line(pixels: Array, box: Box, widths: tuple[int, ...]) -> Array:
-    width = min(max(round(LINE_HEIGHT * box.length / box.height), 8), widths[-1])
+def crop_line(pixels: Array, box: Box, max_width: int) -> Array:
+    width = min(max(round(LINE_HEIGHT * box.length / box.height), 8), max_width)
     along, across = box.length / width, box.height / LINE_HEIGHT
     cos, sin = math.cos(box.angle), math.sin(box.angle)
     half_length, half_height = along * (width - 1) / 2, across * (LINE_HEIGHT - 1) / 2
@@ -28,7 +30,7 @@ def crop_line(pixels: Array, box: Box, widths: tuple[int, ...]) -> Array:
     reach = math.hypot(box.length, box.height) / 2 + 2
     left, top = max(0, int(box.x - reach)), max(0, int(box.y - reach))
     strip_to_image[:, 2] -= left, top
-    strip = np.full((LINE_HEIGHT, bucket(width, widths), 3), _PADDING_GREY, np.uint8)
+    strip = np.full((LINE_HEIGHT, math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP, 3), _PADDING_GREY, np.uint8)
     strip[:, :width] = cv2.warpAffine(
         pixels[top : int(box.y + reach), left : int(box.x + reach)],
         strip_to_image,
@@ -39,6 +41,12 @@ def crop_line(pixels: Array, box: Box, widths: tuple[int, ...]) -> Array:
     return strip
 
 
+def repeated_to(strip: Array, width: int) -> Array:
+    """The recogniser pools over its whole input, and much blank padding makes it drop spaces; copies do not."""
+    copies, rest = divmod(width, strip.shape[1])
+    return np.concatenate([strip] * copies + [strip[:, :rest]], axis=1)
+
+
 def decode_line(symbols: Array, confidences: Array, alphabet: Sequence[str]) -> str:
     """Greedy CTC, where symbol 0 is the blank. An unsure line is texture, not text, and gives ""."""
     characters, total, previous = [], 0.0, 0
@@ -47,4 +55,5 @@ def decode_line(symbols: Array, confidences: Array, alphabet: Sequence[str]) -> 
             characters.append(alphabet[symbol])
             total += confidence
         previous = symbol
-    return "".join(characters).strip() if total >= _MIN_CONFIDENCE * len(characters) else ""
+    text = "".join(characters).strip()
+    return text if total >= len(characters) * (_MIN_LONE_CONFIDENCE if len(text) == 1 else _MIN_CONFIDENCE) else ""

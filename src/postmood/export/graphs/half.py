@@ -17,4 +17,5 @@ def mixed_precision(graph: onnx.ModelProto) -> onnx.ModelProto:
     with warnings.catch_warnings(action="ignore"):  # about each weight too small for FP16
         model = OnnxModel(convert_float_to_float16(graph, keep_io_types=True, op_block_list=blocked))
     model.topological_sort()  # the converter appends its casts at the end
+    del model.model.graph.value_info[:]  # and calls the weights that it left in fp32 FP16
     return model.model

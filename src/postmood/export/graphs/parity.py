@@ -56,6 +56,8 @@ def output_errors(actual: Arrays, expected: Arrays, inputs: Arrays) -> dict[str,
             errors[name] = float("inf")
         elif name == "symbols":
             errors[name] = float(np.mean(actual[name] != reference))
+        elif name == "text_map":
+            errors[name] = max(map(_map_error, actual[name], reference))
         elif name == "text_features":
             # A row's median token: under any rounding, a few of BERT's tokens flip to or from being attention sinks.
             rows = zip(actual[name], reference, inputs["text_length"][:, 0], strict=True)
@@ -67,7 +69,11 @@ def output_errors(actual: Arrays, expected: Arrays, inputs: Arrays) -> dict[str,
 
 def _relative_errors(actual: Array, expected: Array) -> Array:
     """One for each item along the first axis."""
-    # A text map can be all but empty, so it is compared with at least a few letters' worth.
-    floor = 255 * 16 if expected.dtype == np.uint8 else 1e-6
     ours, theirs = (array.reshape(len(array), -1).astype(np.float64) for array in (actual, expected))
-    return np.linalg.norm(ours - theirs, axis=1) / np.maximum(np.linalg.norm(theirs, axis=1), floor)
+    return np.linalg.norm(ours - theirs, axis=1) / np.maximum(np.linalg.norm(theirs, axis=1), 1e-6)
+
+
+def _map_error(actual: Array, expected: Array) -> float:
+    """The RMS difference in probability where either map sees anything, over no less than a word's area."""
+    difference = (actual.astype(np.float64) - expected) / 255
+    return float(np.sqrt(np.square(difference).sum() / max(np.count_nonzero(actual | expected), 1000)))
