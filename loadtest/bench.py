@@ -15,8 +15,6 @@ from loadtest.workload import load_posts, machine, peak_memory, posts_per_second
 from postmood import Client, Pipeline
 from postmood.checkpoint import DEFAULT_MODEL
 
-_WARM_UP_POSTS = 16
-
 
 def run_stock_stack(arguments: argparse.Namespace) -> dict[str, Any]:
     with tempfile.NamedTemporaryFile() as report:
@@ -52,9 +50,10 @@ def main() -> None:
     baseline = max(tried["posts_per_second"] for tried in stock["speed"])
 
     def report(name: str, predictor: Pipeline | Client, pid: int) -> None:
+        # Watching memory takes CPU time, so that is done in a pass of its own, which also warms up.
         with peak_memory(pid) as peak:
-            posts_per_second(predictor, posts[:_WARM_UP_POSTS])
-            rate = posts_per_second(predictor, posts)
+            posts_per_second(predictor, posts)
+        rate = posts_per_second(predictor, posts)
         print(f"postmood {name}: {rate:.2f} posts/s, {rate / baseline:.2f}x, {peak.gigabytes:.2f} GB", flush=True)
 
     with Pipeline(arguments.model) as pipeline:
@@ -62,8 +61,10 @@ def main() -> None:
         if arguments.memes:
             memes = load_posts(arguments.memes)
             ours = [pipeline.predict(meme.image).ocr_text for meme in memes]
-            scores = [word_f1(read, [meme.text or "" for meme in memes]) for read in (ours, stock["memes"])]
-            print(f"OCR word F1 on {len(memes)} memes: postmood {scores[0]:.3f}, paddleocr {scores[1]:.3f}", flush=True)
+            score, *stock_scores = (
+                word_f1(read, [meme.text or "" for meme in memes]) for read in (ours, *stock["memes"])
+            )
+            print(f"OCR word F1 on {len(memes)} memes: postmood {score:.3f}, paddleocr {max(stock_scores):.3f}")
     with temporary_server(arguments.model, "cpu") as (server, pid), Client(server) as client:
         report("through Triton", client, pid)
 

@@ -127,8 +127,10 @@ def main() -> None:
         "speed": settings_tried(arguments.model, load_posts(Path(arguments.posts), int(arguments.limit)))
     }
     if arguments.memes:
-        read = paddle_reader(usable_cores(), line_batch=6)
-        report["memes"] = [read(post.image_bytes())[1] for post in load_posts(Path(arguments.memes))]
+        # Lines in a batch are padded to the widest, which changes what is read.
+        readers = (paddle_reader(usable_cores(), batch) for batch in LINE_BATCHES)
+        memes = load_posts(Path(arguments.memes))
+        report["memes"] = [[read(meme.image_bytes())[1] for meme in memes] for read in readers]
     Path(arguments.report).write_text(json.dumps(report))
 
 

@@ -95,6 +95,13 @@ def test_copies_of_a_post_stay_on_one_side_of_the_split():
     assert Counter(example.label for example in split if example.split == "validation") == {"a": 6, "b": 6}
 
 
+@pytest.mark.parametrize(("second", "cause"), [("Good", "look like one label"), (" ", "post 2: the label is missing")])
+def test_doubtful_labels_are_refused(tmp_path, second, cause):
+    (tmp_path / "posts.csv").write_text(f"text,label\na,good\nb,{second}\n")
+    with pytest.raises(PostmoodError, match=cause):
+        read_examples(tmp_path / "posts.csv")
+
+
 def test_label_order():
     def examples(*labels):
         return [Example(Post(id=label), label, split="train") for label in labels]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +36,7 @@ def read_examples(path: Path, split_folder: Path | None = None) -> list[Example]
 
 def _read_labelled_file(path: Path) -> list[Example]:
     examples = []
+    spellings: dict[str, str] = {}
     for row in read_rows(path):
         if isinstance(row.post, Failure):
             raise PostmoodError(f"{path}, post {row.post.id}: {row.post.error}")
@@ -48,6 +50,9 @@ def _read_labelled_file(path: Path) -> list[Example]:
             split = _SPLIT_NAMES.get((split or "").lower())
             if split is None:
                 raise PostmoodError(f"{path}, post {row.post.id}: split must be train, validation or test")
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").strip("."), label)
+        if label != first:
+            raise PostmoodError(f"{path}, post {row.post.id}: '{label}' and '{first}' look like one label; use one spelling")
         examples.append(Example(row.post, label, image_label, text_label, split))
     return examples
 
