@@ -85,6 +85,7 @@ def test_the_shipped_checkpoint_is_small(base):
     ("change", "cause"),
     [
         (lambda fields: fields.update(format_version=2), "upgrade postmood"),
+        (lambda fields: fields.update(name="../elsewhere"), "a name may hold only"),
         (lambda fields: fields.pop("labels"), "not a postmood manifest"),
         (lambda fields: fields["labels"].append("other"), "does not hold the weights"),
         (lambda fields: fields["text_encoder"].update(sha256="0"), "not those that this checkpoint was trained on"),

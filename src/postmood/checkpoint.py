@@ -1,6 +1,7 @@
 """A checkpoint on disk: `manifest.json`, and `weights.safetensors` with what training changed."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,11 @@ FORMAT_VERSION = 1
 DEFAULT_MODEL = "base"
 MANIFEST_FILE, WEIGHTS_FILE = "manifest.json", "weights.safetensors"
 SHIPPED = Path(__file__).parent / "checkpoints"
+
+
+def safe_name(text: str) -> str:
+    """A checkpoint's name becomes part of Triton's model and folder names."""
+    return re.sub(r"[^\w.-]", "_", text, flags=re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Manifest:
     training: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        if self.name != safe_name(self.name):
+            raise ValueError("a name may hold only letters, digits, '.', '_' and '-'")
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -84,6 +94,11 @@ class Checkpoint:
                 f"or a folder with {MANIFEST_FILE} and {WEIGHTS_FILE}"
             )
         return cls(folder, Manifest.load(folder))
+
+    @property
+    def reference(self) -> str:
+        """What `--model` takes to name it."""
+        return self.folder.name if self.folder.parent == SHIPPED else str(self.folder.resolve())
 
     def checksums(self) -> list[str]:
         return [file_checksum(self.folder / name) for name in (MANIFEST_FILE, WEIGHTS_FILE)]

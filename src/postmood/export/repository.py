@@ -32,7 +32,7 @@ def export_repository(checkpoint: Checkpoint, target: Target, output: Path, core
                 else:
                     shutil.copy(item, draft / caller / VERSION)
         checksums = {path.as_posix(): file_checksum(draft / path) for path in _files_in(draft)}
-        ExportRecord(checkpoint.manifest.name, target.name, target.platform(), checksums).save(draft)
+        ExportRecord(checkpoint.reference, target.name, target.platform(), checksums).save(draft)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -43,13 +43,14 @@ class CudaStage:
         ]
         run = torch.compile(module) if compiled else module
         torch.cuda.synchronize(device)
-        with torch.cuda.stream(self._stream), torch.no_grad(), torch.backends.cudnn.flags(True, benchmark=True):
+        with torch.cuda.stream(self._stream), torch.no_grad():
             # Largest first: the graphs share memory, and the rest fit in what the first one takes.
             self._replays = {
                 (batch, *shape.values()): self._capture(run, [(batch, *dims) for dims in shape.values()])
                 for shape in reversed(shapes)
                 for batch in reversed(GPU_BATCH_SIZES)
             }
+        torch.cuda.empty_cache()  # of the first runs; the graphs have their own pool
 
     def _capture(self, run: Callable[[list[Tensor]], list[Tensor]], shapes: list[tuple[int, ...]]) -> _Replay:
         spec = self._spec

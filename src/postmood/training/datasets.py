@@ -50,9 +50,13 @@ def _read_labelled_file(path: Path) -> list[Example]:
             split = _SPLIT_NAMES.get((split or "").lower())
             if split is None:
                 raise PostmoodError(f"{path}, post {row.post.id}: split must be train, validation or test")
-        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").strip("."), label)
+        first = spellings.setdefault(
+            unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").strip("."), label
+        )
         if label != first:
-            raise PostmoodError(f"{path}, post {row.post.id}: '{label}' and '{first}' look like one label; use one spelling")
+            raise PostmoodError(
+                f"{path}, post {row.post.id}: '{label}' and '{first}' look like one label; use one spelling"
+            )
         examples.append(Example(row.post, label, image_label, text_label, split))
     return examples
 

@@ -1,10 +1,9 @@
 """`postmood train`, from the data to a published checkpoint."""
 
-import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from postmood.checkpoint import Manifest
+from postmood.checkpoint import Manifest, safe_name
 from postmood.errors import PostmoodError
 from postmood.network.encoders import ImageEncoder, tokenizer_json
 from postmood.network.sources import describe_encoder, encoder_folder
@@ -25,8 +24,7 @@ def train(
     examples = with_validation_split(read_examples(data, split_folder), recipe.seed)
     examples = [example for example in examples if example.split != TEST]
     labels, ordered = label_order(examples, labels)
-    # The name becomes part of Triton's model names.
-    manifest = untrained_manifest(re.sub(r"[^\w.-]", "_", output.resolve().name, flags=re.ASCII), labels, recipe)
+    manifest = untrained_manifest(safe_name(output.resolve().name), labels, recipe)
     tokenize = TextTokenizer(tokenizer_json(encoder_folder(recipe.text_encoder)), recipe.text_length)
     samples = read_samples(examples, tokenize, manifest.image_side)
     splits = {name: [sample for sample in samples if sample.example.split == name] for name in (TRAIN, VALIDATION)}
