@@ -46,7 +46,7 @@ bench: .venv/ready $(STOCK)/ready
 
 bench-gpu: .venv/ready
 	$(BIN)/python -m loadtest.bench_gpu --posts $(NEEDS_POSTS) $(ARGS)
-	$(BIN)/python -m loadtest.run_locust --posts $(POSTS) --target cuda --users 1 32 96 --processes 2 $(ARGS)
+	$(BIN)/python -m loadtest.run_locust --posts $(POSTS) --target cuda --users 1 32 96 --processes 4 $(ARGS)
 
 lock: .venv/ready
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -25,6 +25,7 @@ from postmood.stages import GPU_SHAPES, Arrays, Stage, StageSpec
 from postmood.targets import CUDA, TENSORRT, Target
 
 BATCHES = (1, 4, 8, 16, 32, 64)
+PARALLEL_SETTINGS = [(4, 4), (8, 4), (16, 4), (32, 6)]  # batch size and workers
 EAGER = "eager fp32"
 
 
@@ -117,13 +118,9 @@ def main() -> None:
     report_stages(targets, Checkpoint.find(arguments.model))
     print("\nFrom the image's bytes to the result, with OCR")
     for name, pipeline in pipelines.items():
-        for size in BATCHES:
-            print(f"{name:11}{end_to_end(pipeline, posts, size, 1, 256)}", flush=True)
-        count = 1000 if name == EAGER else 6000
-        print(
-            f"{name:11}{end_to_end(pipeline, posts, pipeline.batch_size, pipeline.workers, count)} (the defaults)",
-            flush=True,
-        )
+        for size, workers in [(size, 1) for size in BATCHES] + PARALLEL_SETTINGS:
+            count = 256 if workers == 1 or name == EAGER else 1600
+            print(f"{name:11}{end_to_end(pipeline, posts, size, workers, count)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -36,11 +36,12 @@ def infer(triton, **columns):
 
 
 def test_plain_tritonclient_agrees_with_the_pipeline_on_real_posts(triton, pipeline, real_posts):
-    posts = real_posts + [Post(image=post.image, text="") for post in real_posts[: 200 - len(real_posts)]]
     with ThreadPoolExecutor(12) as pool:
-        responses = list(pool.map(lambda post: infer(triton, IMAGE=[post.image], TEXT=[post.text.encode()]), posts))
+        responses = list(
+            pool.map(lambda post: infer(triton, IMAGE=[post.image], TEXT=[post.text.encode()]), real_posts)
+        )
     assert len(responses) == 200
-    for response, result in zip(responses, pipeline.predict_many(posts), strict=True):
+    for response, result in zip(responses, pipeline.predict_many(real_posts), strict=True):
         assert response.as_numpy("LABEL")[0, 0].decode() == result.label
         assert response.as_numpy("OCR_TEXT")[0, 0].decode() == result.ocr_text
         assert response.as_numpy("PROBABILITIES")[0] == pytest.approx(list(result.probabilities.values()), abs=1e-5)

@@ -14,7 +14,7 @@ from postmood.predictor import Predictor
 from postmood.stages import Stage, StageSpec
 from postmood.targets import Target, find_target
 
-_GPU_WORKERS, _GPU_BATCH_SIZE = 6, 12
+_GPU_WORKERS, _GPU_BATCH_SIZE = 4, 8
 
 
 class Pipeline(Predictor):

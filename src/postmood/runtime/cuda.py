@@ -5,13 +5,19 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from postmood.checkpoint import Manifest
 from postmood.runtime.torch_modules import StageModule, load_stage_module
-from postmood.stages import GPU_BATCH_SIZES, GPU_SHAPES, OCR_STAGES, Array, Arrays, StageSpec, bucket
+from postmood.stages import GPU_BATCH_SIZES, GPU_SHAPES, IMAGE_ENCODER, OCR_STAGES, Array, Arrays, StageSpec, bucket
+
+# The other two stages are matrix products, and gain nothing for their half minute of compiling.
+_COMPILED = (*OCR_STAGES, IMAGE_ENCODER)
+# PyTorch 2.11 fails in this analysis on the recogniser's dynamic width.
+_COMPILE_OPTIONS: dict[str, Any] = {"triton.coalesce_tiling_analysis": False}
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +34,7 @@ class _Replay:
 class CudaStage:
     """Every shape is captured at the start, so no post waits for a capture."""
 
-    def __init__(self, folder: Path, spec: StageSpec, device_index: int = 0, *, compiled: bool = True) -> None:
+    def __init__(self, folder: Path, spec: StageSpec, device_index: int = 0) -> None:
         log.info("Preparing %s on the GPU (minutes the first time, then cached by PyTorch)", spec.name)
         device = torch.device("cuda", device_index)
         module = StageModule(load_stage_module(folder, spec, device), spec)
@@ -41,7 +47,7 @@ class CudaStage:
             [0, *(axis for axis, size in enumerate(shape, 1) if size != shapes[-1][name][axis - 1])]
             for name, shape in shapes[0].items()
         ]
-        run = torch.compile(module) if compiled else module
+        run = torch.compile(module, options=_COMPILE_OPTIONS) if spec in _COMPILED else module
         torch.cuda.synchronize(device)
         with torch.cuda.stream(self._stream), torch.no_grad():
             # Largest first: the graphs share memory, and the rest fit in what the first one takes.
