@@ -13,7 +13,7 @@ from postmood.export.repository import export_repository
 from postmood.network.model import CodeNetwork
 from postmood.ocr.weights import ocr_models_folder
 from postmood.stages import CPU_SHAPES, RECOGNIZER, STAGES
-from postmood.storage import cached_folder
+from postmood.storage import cached_folder, published
 from postmood.targets import CPU
 from tests.helpers import ROOT
 
@@ -61,6 +61,15 @@ def test_a_failed_build_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(ParityError):
         cached_folder("graphs", build)
     assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == []
+
+
+def test_output_that_appears_during_a_run_is_kept_and_so_is_the_runs(tmp_path):
+    target = tmp_path / "results.jsonl"
+    with pytest.raises(PostmoodError, match="appeared meanwhile"), published(target, overwrite=False) as draft:
+        draft.write_text("ours")
+        target.write_text("theirs")
+    assert target.read_text() == "theirs"
+    assert [path.read_text() for path in tmp_path.glob("*/results.jsonl")] == ["ours"]
 
 
 @pytest.mark.parametrize(

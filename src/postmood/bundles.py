@@ -1,5 +1,6 @@
 """Built stages in the cache: a folder for each stage, beside the files that their callers read."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from postmood.targets import Target
 # The code that makes a graph is one of its inputs: a changed builder never meets an old graph.
 _BUILDER_SOURCES = ("stages.py", "network/*.py", "export/graphs/*.py", "runtime/torch_modules.py")
 
+log = logging.getLogger(__name__)
+
 
 def ocr_bundle(target: Target) -> Path:
     with needs_extra("local"):
@@ -22,7 +25,7 @@ def ocr_bundle(target: Target) -> Path:
 
         build_ocr(models, target, folder)
 
-    return _cached_bundle("ocr", target, ocr_models_checksums(models), build)
+    return _cached_bundle("OCR", target, ocr_models_checksums(models), build)
 
 
 def checkpoint_bundle(checkpoint: Checkpoint, target: Target) -> Path:
@@ -37,5 +40,13 @@ def checkpoint_bundle(checkpoint: Checkpoint, target: Target) -> Path:
 def _cached_bundle(kind: str, target: Target, checksums: list[str], build: Callable[[Path], None]) -> Path:
     package = Path(__file__).parent
     sources = [file_checksum(path) for pattern in _BUILDER_SOURCES for path in sorted(package.glob(pattern))]
+
+    def announce_and_build(folder: Path) -> None:
+        # A warning, so that a program which has not set up logging also sees why it waits.
+        log.warning("First use: building the %s graphs for %s. They are cached for later runs.", kind, target.name)
+        build(folder)
+
     with needs_extra("local"):
-        return cached_folder(f"graphs/{kind}-{target.name}-{key_of(checksums, sources, target.platform())}", build)
+        return cached_folder(
+            f"graphs/{kind.lower()}-{target.name}-{key_of(checksums, sources, target.platform())}", announce_and_build
+        )

@@ -12,6 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from postmood.errors import PostmoodError
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("POSTMOOD_CACHE") or user_cache_path("postmood")).absolute()
@@ -26,15 +28,22 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
 
 
+def is_taken(path: Path) -> bool:
+    return any(path.iterdir()) if path.is_dir() else path.exists()
+
+
 @contextmanager
-def published(target: Path) -> Iterator[Path]:
-    """Yield a path to make a file or folder at; it replaces `target` only if the block succeeds."""
+def published(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a path to make a file or folder at; it becomes `target` only if the block succeeds."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.partial-") as scratch:
         draft = Path(scratch, "new", target.name)
         draft.parent.mkdir()
         yield draft
+        if not overwrite and is_taken(target):  # by another run, while this one worked
+            kept = draft.rename(Path(tempfile.mkdtemp(dir=target.parent, prefix=f"{target.name}-"), target.name))
+            raise PostmoodError(f"{target} appeared meanwhile and was left alone; this run's output is {kept}")
         if draft.is_dir() and target.is_dir():
             target.rename(Path(scratch, "old"))
         draft.replace(target)

@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     with _predictor(arguments, count) as predictor:
         outcomes = predictor.predict_many(read_posts(arguments.posts) if arguments.posts else [single])
         if arguments.output:
-            with published(arguments.output) as draft, draft.open("wb") as file:
+            with published(arguments.output, overwrite=arguments.overwrite) as draft, draft.open("wb") as file:
                 failed = _write(tqdm(outcomes, total=count, unit="post", disable=None), file, as_json=True)
         else:
             failed = _write(outcomes, sys.stdout.buffer, as_json=arguments.json)

@@ -6,6 +6,7 @@ from pathlib import Path
 import timm
 import torch
 import transformers
+from huggingface_hub.utils import enable_progress_bars
 from torch import Tensor, nn
 
 from postmood.network.head import real_positions
@@ -14,6 +15,7 @@ from postmood.preprocess.tokens import OCR_TOKEN_ID
 # Loading an encoder out of a pre-training checkpoint lists every unused head otherwise.
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+enable_progress_bars()  # the line above also hides those of the hub's downloads
 
 
 def tokenizer_json(folder: Path) -> str:

@@ -1,5 +1,6 @@
 """Finding a public encoder's files, by hub name or folder."""
 
+from functools import cache
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -12,6 +13,7 @@ ENCODER_WEIGHTS = "model.safetensors"
 _FILES = [ENCODER_WEIGHTS, "*config.json", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
 
+@cache
 def encoder_folder(name: str) -> Path:
     try:
         folder = Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=_FILES))

@@ -8,7 +8,7 @@ from postmood.errors import PostmoodError
 from postmood.network.encoders import ImageEncoder, tokenizer_json
 from postmood.network.sources import describe_encoder, encoder_folder
 from postmood.preprocess.tokens import TextTokenizer
-from postmood.storage import published
+from postmood.storage import is_taken, published
 from postmood.training.datasets import TEST, TRAIN, VALIDATION, label_order, read_examples, with_validation_split
 from postmood.training.features import read_samples
 from postmood.training.recipe import Recipe
@@ -19,12 +19,21 @@ def train(
     data: Path, output: Path, recipe: Recipe, labels: list[str] | None = None, split_folder: Path | None = None
 ) -> Manifest:
     """Train on `data` and write the checkpoint to the new folder `output`. Test posts are never opened."""
-    if output.exists() and (output.is_file() or any(output.iterdir())):
+    if is_taken(output):
         raise PostmoodError(f"{output} already exists; name a new folder for the model")
+    # Entered first, so that an output which cannot be written is found before the hours of work.
+    with published(output, overwrite=False) as draft:
+        draft.mkdir()
+        return _train_into(draft, data, recipe, labels, split_folder)
+
+
+def _train_into(
+    folder: Path, data: Path, recipe: Recipe, labels: list[str] | None, split_folder: Path | None
+) -> Manifest:
     examples = with_validation_split(read_examples(data, split_folder), recipe.seed)
     examples = [example for example in examples if example.split != TEST]
     labels, ordered = label_order(examples, labels)
-    manifest = untrained_manifest(safe_name(output.resolve().name), labels, recipe)
+    manifest = untrained_manifest(safe_name(folder.name), labels, recipe)
     tokenize = TextTokenizer(tokenizer_json(encoder_folder(recipe.text_encoder)), recipe.text_length)
     samples = read_samples(examples, tokenize, manifest.image_side)
     splits = {name: [sample for sample in samples if sample.example.split == name] for name in (TRAIN, VALIDATION)}
@@ -38,10 +47,8 @@ def train(
         "recipe": asdict(recipe),
     }
     manifest = replace(manifest, training=provenance, metrics=metrics)
-    with published(output) as draft:
-        draft.mkdir()
-        manifest.save(draft)
-        trainer.network.save(draft)
+    manifest.save(folder)
+    trainer.network.save(folder)
     return manifest
 
 

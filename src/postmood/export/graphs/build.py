@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 def build_ocr(models: Path, target: Target, bundle: Path) -> None:
     (bundle / ALPHABET_FILE).write_text(json.dumps(ocr.read_alphabet(models)))
     for spec in OCR_STAGES:
-        log.info("Building %s for %s (once; it is cached)", spec.name, target.name)
+        log.info("Building %s", spec.name)
         source = Source(spec, ocr.reference_stage(models, spec), {})
         _write_from_graph(ocr.stage_graph(models, spec), source, target, _stage_folder(bundle, spec))
 
@@ -48,7 +48,7 @@ def build_checkpoint(checkpoint: Checkpoint, target: Target, bundle: Path) -> No
     (bundle / TOKENIZER_FILE).write_text(tokenizer, "utf-8")
     tokenize = TextTokenizer(tokenizer, manifest.text_length)
     for spec, module in network.stages().items():
-        log.info("Building %s's %s for %s (once; it is cached)", manifest.name, spec.name, target.name)
+        log.info("Building %s's %s", manifest.name, spec.name)
         source = Source(spec, TorchStage(module, spec), manifest.sizes, tokenize)
         folder = _stage_folder(bundle, spec)
         if target is CUDA:
