@@ -21,7 +21,7 @@ from postmood.export.graphs.samples import sample_batch
 from postmood.parallel import chunked, ordered_map
 from postmood.preprocess.tokens import TextTokenizer
 from postmood.runtime.torch_modules import TorchStage, load_stage_module
-from postmood.stages import GPU_SHAPES, Arrays, Stage, StageSpec
+from postmood.stages import GPU_SHAPES, Arrays, Stage, StageSpec, usual_shapes
 from postmood.targets import CUDA, TENSORRT, Target
 
 BATCHES = (1, 4, 8, 16, 32, 64)
@@ -71,11 +71,10 @@ def report_stages(targets: dict[str, Recording], checkpoint: Checkpoint) -> None
     totals = {name: np.zeros(len(BATCHES)) for name in targets}
     print(f"\nms for a batch, p50/p99, at batch {', '.join(map(str, BATCHES))}")
     for spec, eager in targets[EAGER].stages.items():
-        choices = GPU_SHAPES.of_stage(spec, manifest.sizes)
-        shapes = choices[len(choices) // 3]
+        shapes = usual_shapes(GPU_SHAPES.of_stage(spec, manifest.sizes))
         batch = sample_batch(spec, shapes, GPU_SHAPES.max_batch, tokenize)
+        source = Source(spec, eager, manifest.sizes, tokenize)
         for name, target in targets.items():
-            source = Source(spec, eager, manifest.sizes, tokenize)
             error = max(check_parity(target.stages[spec], source, GPU_SHAPES, TOLERANCES["fp16"]).values())
             timings = [stage_milliseconds(target.stages[spec], batch, size) for size in BATCHES]
             medians, tails = np.percentile(timings, [50, 99], axis=1)

@@ -1,9 +1,8 @@
 """The whole job in this process: prepare, OCR, classify."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 from postmood.bundles import checkpoint_bundle, ocr_bundle
 from postmood.checkpoint import DEFAULT_MODEL, Checkpoint
@@ -11,7 +10,6 @@ from postmood.errors import PostError, PostmoodError, needs_extra
 from postmood.parallel import usable_cores
 from postmood.posts import Failure, Outcome, Post
 from postmood.predictor import Predictor
-from postmood.stages import Stage, StageSpec
 from postmood.targets import Target, find_target
 
 _GPU_WORKERS, _GPU_BATCH_SIZE = 4, 8
@@ -42,15 +40,11 @@ class Pipeline(Predictor):
         runs_on.check_available()
         default_workers = _GPU_WORKERS if runs_on.is_gpu else max(1, usable_cores() // threads)
         super().__init__(workers or default_workers, batch_size or (_GPU_BATCH_SIZE if runs_on.is_gpu else 1))
-
-        def stages_in(bundle: Path) -> Callable[[StageSpec], Stage]:
-            return lambda spec: runs_on.load_stage(bundle / spec.name, spec, threads)
-
         checkpoint_stages, ocr_stages = checkpoint_bundle(Checkpoint.find(model), runs_on), ocr_bundle(runs_on)
         self._prepare = prepare
         self._steps: tuple[OcrReader, Classifier] | None = (
-            OcrReader(ocr_stages, stages_in(ocr_stages), runs_on.shapes),
-            Classifier(checkpoint_stages, stages_in(checkpoint_stages), runs_on.shapes),
+            OcrReader(ocr_stages, runs_on.stages_in(ocr_stages, threads), runs_on.shapes),
+            Classifier(checkpoint_stages, runs_on.stages_in(checkpoint_stages, threads), runs_on.shapes),
         )
 
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:

@@ -103,6 +103,11 @@ GPU_BATCH_SIZES = (2, 4, 6, 8, 12, 16, 20, 24, 32)
 """A CUDA graph has one shape, so a GPU runs each batch at the next of these sizes."""
 
 
+def usual_shapes(choices: Sequence[Mapping[str, tuple[int, ...]]]) -> Mapping[str, tuple[int, ...]]:
+    """Of a stage's shapes, smallest first, a typical one: most lines and texts are short."""
+    return choices[len(choices) // 3]
+
+
 def bucket(size: int, buckets: Sequence[int]) -> int:
     """The smallest bucket that holds `size`, or the largest there is."""
     return buckets[min(bisect_left(buckets, size), len(buckets) - 1)]

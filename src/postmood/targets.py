@@ -1,5 +1,6 @@
 """What the neural stages can run on. Each runtime is imported only when it is used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,9 @@ class Target:
             from postmood.runtime.onnx import GRAPH_FILE, OnnxStage
 
         return OnnxStage(folder / GRAPH_FILE, threads)
+
+    def stages_in(self, bundle: Path, threads: int = 1) -> Callable[[StageSpec], Stage]:
+        return lambda spec: self.load_stage(bundle / spec.name, spec, threads)
 
     def check_available(self) -> None:
         """Raise if this machine cannot run the target."""

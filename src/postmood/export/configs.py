@@ -139,11 +139,15 @@ def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, cores: in
             "instance_group": [{"kind": "KIND_CPU", "count": _cpu_instances(cores)}],
             "parameters": {"intra_op_thread_count": cores // _cpu_instances(cores)},
         }
-    name, batching = (
+    return _config(
         stage_model_name(spec, manifest),
-        {"max_batch_size": target.shapes.max_batch, "dynamic_batching": {}},
+        spec.inputs,
+        spec.outputs,
+        manifest.sizes,
+        max_batch_size=target.shapes.max_batch,
+        dynamic_batching={},
+        **runtime,
     )
-    return _config(name, spec.inputs, spec.outputs, manifest.sizes, **batching, **runtime)
 
 
 def _cpu_instances(cores: int) -> int:

@@ -86,16 +86,14 @@ def _installed_server() -> str | None:
 
 
 def _binary_and_backends(scratch: Path) -> list[str]:
-    return (
-        [installed]
-        if (installed := _installed_server())
-        else [
-            str(_wheel_folder() / "bin" / "tritonserver"),
-            f"--backend-directory={_lay_out_backends(scratch)}",
-            f"--cache-directory={_wheel_folder() / 'caches'}",
-            "--allow-gpu-metrics=false",
-        ]
-    )
+    if installed := _installed_server():
+        return [installed]
+    return [
+        str(_wheel_folder() / "bin" / "tritonserver"),
+        f"--backend-directory={_lay_out_backends(scratch)}",
+        f"--cache-directory={_wheel_folder() / 'caches'}",
+        "--allow-gpu-metrics=false",
+    ]
 
 
 def _wheel_folder() -> Path:

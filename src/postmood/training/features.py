@@ -46,7 +46,7 @@ def _save(path: Path, array: Array) -> None:
 def read_samples(examples: Sequence[Example], tokenize: TextTokenizer, side: int) -> list[Sample]:
     """Prepare every post exactly as prediction does. Any unreadable post stops training."""
     bundle = ocr_bundle(CPU)
-    ocr = OcrReader(bundle, lambda spec: CPU.load_stage(bundle / spec.name, spec, 1), CPU.shapes)
+    ocr = OcrReader(bundle, CPU.stages_in(bundle), CPU.shapes)
     key = key_of(version("postmood"), ocr_models_checksums(ocr_models_folder()))
     cache = cache_folder() / "training" / f"posts-{key}"
 

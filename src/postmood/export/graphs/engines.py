@@ -8,6 +8,7 @@ import onnx
 
 from postmood.errors import PostmoodError
 from postmood.runtime.tensorrt import import_tensorrt, logger, platform
+from postmood.stages import usual_shapes
 from postmood.storage import cache_folder, key_of, published
 
 InputShapes = Sequence[Mapping[str, tuple[int, ...]]]
@@ -21,7 +22,7 @@ class ShapeRange(NamedTuple):
 
 def profile_ranges(shapes: InputShapes, max_batch: int) -> dict[str, ShapeRange]:
     """One optimisation profile that spans `shapes`, which are smallest first."""
-    usual = shapes[len(shapes) // 3]
+    usual = usual_shapes(shapes)
     return {
         name: ShapeRange((1, *shapes[0][name]), (max_batch // 2, *usual[name]), (max_batch, *shapes[-1][name]))
         for name in usual

@@ -8,7 +8,7 @@ import numpy as np
 from postmood.errors import PostmoodError
 from postmood.export.graphs.samples import sample_batch
 from postmood.preprocess.tokens import TextTokenizer
-from postmood.stages import Array, Arrays, Shapes, Stage, StageSpec
+from postmood.stages import Array, Arrays, Shapes, Stage, StageSpec, usual_shapes
 
 # The largest error allowed in any one row; see `output_errors`.
 TOLERANCES = {"fp32": 0.002, "fp16": 0.05, "int8": 0.15}
@@ -30,7 +30,7 @@ class Source:
     def batches(self, shapes: Shapes) -> list[Arrays]:
         """The largest shape alone, a middling one as a batch of 3, and the smallest as a full batch."""
         choices = shapes.of_stage(self.spec, self.sizes)
-        cases = [(choices[-1], 1), (choices[len(choices) // 3], 3), (choices[0], shapes.max_batch)]
+        cases = [(choices[-1], 1), (usual_shapes(choices), 3), (choices[0], shapes.max_batch)]
         return [sample_batch(self.spec, shape, size, self.tokenize) for shape, size in cases]
 
 
