@@ -7,7 +7,7 @@ POSTS ?= $(if $(DATA),$(DATA)/mvsa-single-sample)
 MEMES ?= $(if $(DATA),$(DATA)/meme-ocr/transcripts.jsonl)
 NEEDS_POSTS = $(or $(POSTS),$(error set POSTS to an MVSA-Single folder or a posts file))
 
-.PHONY: demo test test-tensorrt lint configs export engines serve loadtest bench bench-gpu lock
+.PHONY: demo test test-tensorrt lint configs export engines serve reproduce loadtest bench bench-gpu lock
 
 demo: .venv/ready
 	$(BIN)/postmood predict src/postmood/examples/posts.csv
@@ -36,6 +36,9 @@ engines: .venv/ready
 
 serve: .venv/ready
 	$(BIN)/postmood serve $(ARGS)
+
+reproduce: .venv/ready
+	$(BIN)/postmood reproduce $(or $(MVSA),$(error set MVSA to the folder of MVSA-Single)) -o build/reproduce $(ARGS)
 
 loadtest: .venv/ready
 	$(BIN)/python -m loadtest.run_locust $(if $(POSTS),--posts $(POSTS)) $(ARGS)

@@ -54,13 +54,12 @@ def paddle_reader(threads: int, line_batch: int) -> Callable[[bytes], tuple[Arra
 def eager_classifier(model: str, threads: int) -> Callable[[Sequence[tuple[Array, str, str]]], Any]:
     import torch
 
-    from postmood.network.encoders import tokenizer_json
-    from postmood.network.model import CodeNetwork
+    from postmood.network.model import Network
 
     torch.set_num_threads(threads)
     checkpoint = Checkpoint.find(model)
-    network, side = CodeNetwork.load(checkpoint), checkpoint.manifest.image_side
-    tokenize = TextTokenizer(tokenizer_json(network.folders.text), checkpoint.manifest.text_length)
+    network, side = Network.load(checkpoint), checkpoint.manifest.image_side
+    tokenize = TextTokenizer(network.tokenizer_json(), checkpoint.manifest.text_length)
 
     def encode(texts: Sequence[str], is_ocr: bool) -> tuple[torch.Tensor, torch.Tensor]:
         sequences = [tokenize(clean_text(text), is_ocr=is_ocr).ids for text in texts]
@@ -73,7 +72,7 @@ def eager_classifier(model: str, threads: int) -> Callable[[Sequence[tuple[Array
         images, ocr_texts, texts = zip(*batch, strict=True)
         features = network.image_encoder(torch.from_numpy(np.stack([resized(image, side, side) for image in images])))
         has_image = torch.ones(len(batch), 1)
-        return network.head(features, has_image, *encode(texts, False), *encode(ocr_texts, True)).logits.softmax(1)
+        return network.head(features, has_image, *encode(texts, False), *encode(ocr_texts, True))[0].softmax(1)
 
     return classify
 

@@ -11,14 +11,14 @@ from pathlib import Path
 import psutil
 
 from postmood import Failure, Post, read_posts
+from postmood.datasets.reading import read_dataset
 from postmood.parallel import usable_cores
 from postmood.predictor import Predictor
-from postmood.training.datasets import read_examples
 
 
 def load_posts(source: Path, limit: int | None = None) -> list[Post]:
     """From a posts file or an MVSA-Single folder, with each image's bytes in memory."""
-    posts = [example.post for example in read_examples(source)] if source.is_dir() else list(read_posts(source))
+    posts = [example.post for example in read_dataset(source).examples] if source.is_dir() else list(read_posts(source))
     return [replace(post, image=post.image_bytes()) for post in posts[:limit] if isinstance(post, Post)]
 
 

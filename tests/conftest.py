@@ -1,19 +1,21 @@
+import csv
 import os
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from loadtest.workload import load_posts
 from postmood import Client, Pipeline
 from postmood.checkpoint import Checkpoint
 from postmood.examples import POSTS_FILE
 from postmood.export.repository import export_repository
-from postmood.network.encoders import tokenizer_json
-from postmood.network.model import CodeNetwork
+from postmood.network.model import Network
 from postmood.preprocess.tokens import TextTokenizer
 from postmood.protocol import Endpoints
 from postmood.serving.server import running_server
 from postmood.targets import CPU
+from tests.helpers import SMALL, postmood, recipe_options
 
 
 @pytest.fixture(scope="session")
@@ -34,18 +36,42 @@ def example_posts():
 
 
 @pytest.fixture(scope="session")
+def topics_file(tmp_path_factory):
+    """Forty posts that a small model learns in seconds, from either modality."""
+    folder = tmp_path_factory.mktemp("posts")
+    topics = {"food": ("red", "pizza soup cake bread"), "sport": ("blue", "tennis football rugby golf")}
+    with (folder / "posts.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["image", "text", "label"])
+        for label, (colour, words) in topics.items():
+            Image.new("RGB", (64, 64), colour).save(folder / f"{colour}.png")
+            for word in words.split():
+                writer.writerows([f"{colour}.png", f"{start} {word}", label] for start in ("my", "more", "great", "no"))
+                writer.writerow(["", word, label])
+    return folder / "posts.csv"
+
+
+@pytest.fixture(scope="session")
+def topics_model(topics_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "topics"
+    run = postmood("train", topics_file, *recipe_options(*SMALL), "-o", folder)
+    assert run.returncode == 0, run.stderr
+    return Checkpoint.find(folder)
+
+
+@pytest.fixture(scope="session")
 def base():
     return Checkpoint.find("base")
 
 
 @pytest.fixture(scope="session")
 def network(base):
-    return CodeNetwork.load(base)
+    return Network.load(base)
 
 
 @pytest.fixture(scope="session")
 def base_tokenizer(base, network):
-    return TextTokenizer(tokenizer_json(network.folders.text), base.manifest.text_length)
+    return TextTokenizer(network.tokenizer_json(), base.manifest.text_length)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,21 @@ from postmood.examples import POSTS_FILE
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = POSTS_FILE.parent
+SMALL = (
+    "image_encoder=timm/resnet18.a1_in1k",
+    "text_encoder=sentence-transformers/all-MiniLM-L6-v2",
+    "text_layers=2",
+    "lora_rank=2",
+    "feature_width=32",
+    "text_length=24",
+    "epochs=8",
+    "batch_size=8",
+    "learning_rate=0.003",
+)
+
+
+def recipe_options(*layers):
+    return [f"--recipe={layer}" for layer in layers]
 
 
 def encoded(image, format="PNG", **options):

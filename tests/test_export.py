@@ -10,7 +10,7 @@ from postmood.export.configs import repository_files
 from postmood.export.graphs import ocr
 from postmood.export.graphs.parity import ParityError, Source, check_parity
 from postmood.export.repository import export_repository
-from postmood.network.model import CodeNetwork
+from postmood.network.model import Network
 from postmood.ocr.weights import ocr_models_folder
 from postmood.stages import CPU_SHAPES, RECOGNIZER, STAGES
 from postmood.storage import cached_folder, published
@@ -106,7 +106,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused(base, tmp_path, change, cause
     change(fields)
     (folder / MANIFEST_FILE).write_text(json.dumps(fields))
     with pytest.raises(PostmoodError, match=cause):
-        CodeNetwork.load(Checkpoint.find(folder))
+        Network.load(Checkpoint.find(folder))
 
 
 def test_ocr_models_from_a_named_folder(tmp_path, monkeypatch):

@@ -1,24 +1,33 @@
 """The equations against NumPy written straight from the paper, and against figures worked by hand."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from postmood.checkpoint import HEADS, EncoderSource, Manifest
 from postmood.network.encoders import ImageEncoder, TextEncoder
-from postmood.network.head import CodeHead
-from postmood.network.losses import exclusive_loss, pair_weights, soft_contrastive_loss
-from postmood.network.sources import encoder_folder
-from postmood.stages import padded
+from postmood.network.losses import (
+    data_contrastive_loss,
+    exclusive_loss,
+    label_contrastive_loss,
+    pair_weights,
+    soft_contrastive_loss,
+)
+from postmood.network.model import new_head
+from postmood.network.sources import describe_encoder, encoder_folder
+from postmood.stages import TEXT_ENCODER, padded
 
 WIDTH, PATCHES, LENGTH = 4, 3, 6
 
 
-@pytest.fixture
-def head():
+def random_head(kind):
     torch.manual_seed(0)
-    head = CodeHead(WIDTH, PATCHES, LENGTH, label_count=3).double().requires_grad_(False)
+    encoder = EncoderSource("", "")
+    manifest = Manifest("test", list("abc"), encoder, encoder, 1, PATCHES, LENGTH, WIDTH, kind)
+    head = new_head(manifest).double().eval().requires_grad_(False)
     for weight in head.parameters():
         weight.normal_(0, 0.7)
     return head
@@ -48,17 +57,40 @@ def by_the_paper(head, image, text, ocr):
 
 
 @pytest.mark.parametrize("tokens", [4, LENGTH])
-def test_the_head_follows_the_paper_whatever_its_padding_and_neighbours(head, tokens):
+def test_the_head_follows_the_paper_whatever_its_padding_and_neighbours(tokens):
+    head = random_head("code")
     random = np.random.default_rng(tokens)
     image, text, ocr = (random.normal(size=(3, rows, WIDTH)) for rows in (PATCHES, tokens, tokens))
     text_lengths, ocr_lengths, has_image = [2, 4, 3], [4, 1, 2], [1, 1, 0]
     columns = [torch.tensor(values).unsqueeze(1) for values in (has_image, text_lengths, ocr_lengths)]
-    output = head(*(item for pair in zip(map(torch.tensor, (image, text, ocr)), columns, strict=True) for item in pair))
+    logits, fused = head(
+        *(item for pair in zip(map(torch.tensor, (image, text, ocr)), columns, strict=True) for item in pair)
+    )
     for row in range(3):
         seen = image[row] if has_image[row] else np.tile(head.absent_image, (PATCHES, 1))
         expected = by_the_paper(head, seen, text[row, : text_lengths[row]], ocr[row, : ocr_lengths[row]])
-        for ours, theirs in zip(output, expected, strict=True):
+        for ours, theirs in zip((logits, *fused.shared), expected, strict=True):
             np.testing.assert_allclose(ours[row], theirs, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", HEADS)
+def test_no_head_sees_its_padding(kind):
+    head = random_head(kind)
+    image, text, ocr = (torch.randn(1, rows, WIDTH).double() for rows in (PATCHES, LENGTH, LENGTH))
+    has_image, text_length, ocr_length = (torch.tensor([[value]]) for value in (1, 2, 3))
+    exact, _ = head(image, has_image, text[:, :2], text_length, ocr[:, :3], ocr_length)
+    with_junk, _ = head(image, has_image, text, text_length, ocr, ocr_length)
+    torch.testing.assert_close(with_junk, exact)
+    assert not torch.allclose(head(image, has_image, text, text_length, ocr, ocr_length + 1)[0], exact)
+
+
+def test_clmlfs_contrastive_losses():
+    # Posts 0 and 1 are alike, and post 2 is at right angles to both.
+    posts = torch.tensor([[1.0, 0], [2.0, 0], [0, 3.0]])
+    assert label_contrastive_loss(posts, torch.tensor([0, 0, 1])) == pytest.approx(0, abs=1e-5)
+    assert label_contrastive_loss(posts, torch.tensor([0, 1, 0])) == pytest.approx((1 / 0.07 + math.log(2)) / 2)
+    assert label_contrastive_loss(posts, torch.tensor([0, 1, 2])) == 0
+    assert data_contrastive_loss(posts, posts) == pytest.approx(2 * math.log(2) / 3, abs=1e-5)
 
 
 def test_exclusive_loss():
@@ -97,10 +129,13 @@ def test_text_features_are_those_of_transformers_own_inputs(network):
 
 
 def test_the_stored_ocr_embedding_is_the_one_that_any_machine_initialises(network):
-    assert torch.equal(TextEncoder(network.folders.text, 8).ocr_embedding, network.text_encoder.ocr_embedding)
+    fresh = TextEncoder(network.folders[TEXT_ENCODER], network.manifest.text_encoder, 8)
+    assert torch.equal(fresh.ocr_embedding, network.text_encoder.ocr_embedding)
 
 
-def test_an_image_encoder_from_transformers():
-    encoder = ImageEncoder(encoder_folder("facebook/dinov2-small"), width=8)
-    assert encoder(torch.zeros(2, 224, 224, 3, dtype=torch.uint8)).shape == (2, 257, 8)
-    assert (encoder.side, encoder.patches) == (224, 257)
+@pytest.mark.parametrize(("pooled", "patches"), [(False, 257), (True, 1)])
+def test_an_image_encoder_from_transformers(pooled, patches):
+    source = replace(describe_encoder("facebook/dinov2-small"), pooled=pooled)
+    encoder = ImageEncoder(encoder_folder(source.name), source, width=8)
+    assert encoder(torch.zeros(2, 224, 224, 3, dtype=torch.uint8)).shape == (2, patches, 8)
+    assert (encoder.side, encoder.patches) == (224, patches)

@@ -1,6 +1,5 @@
 import pytest
 
-from postmood.network.encoders import tokenizer_json
 from postmood.preprocess.text import clean_text
 from postmood.preprocess.tokens import OCR_TOKEN_ID, TextTokenizer
 
@@ -29,7 +28,7 @@ def test_cleaning(raw, clean):
 
 @pytest.fixture(scope="module")
 def tokenize(network):
-    return TextTokenizer(tokenizer_json(network.folders.text), text_length=16)
+    return TextTokenizer(network.tokenizer_json(), text_length=16)
 
 
 def test_the_ocr_token_starts_ocr_text_and_stands_in_for_none(tokenize):

@@ -1,7 +1,8 @@
-import csv
 import json
-import shutil
-from collections import Counter
+import os
+import subprocess
+import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -10,124 +11,161 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from postmood import Pipeline, Post, PostmoodError
-from postmood.training.datasets import Example, label_order, read_examples, with_validation_split
-from postmood.training.features import Sample
+from postmood.checkpoint import Checkpoint
+from postmood.datasets.copies import fingerprints
+from postmood.datasets.examples import Dataset, Example
+from postmood.datasets.reading import read_dataset
+from postmood.datasets.samples import View
+from postmood.network.model import Network
+from postmood.protocol import Endpoints
+from postmood.training.architecture import settings_of
+from postmood.training.cross_validation import cross_validate
 from postmood.training.recipe import Recipe
-from postmood.training.run import train
-from postmood.training.views import View
-from tests.helpers import encoded, postmood
-
-SMALL = Recipe(
-    image_encoder="timm/resnet18.a1_in1k",
-    text_encoder="sentence-transformers/all-MiniLM-L6-v2",
-    text_lora_rank=2,
-    feature_width=32,
-    text_length=24,
-    epochs=8,
-    batch_size=8,
-    learning_rate=0.003,
-)
-TOPICS = {"food": ("red", "pizza soup cake bread"), "sport": ("blue", "tennis football rugby golf")}
+from postmood.training.run import Plan, Run, train
+from tests.helpers import SMALL, encoded, postmood, recipe_options
 
 
-@pytest.fixture(scope="module")
-def posts_file(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("posts")
-    with (folder / "posts.csv").open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["image", "text", "label"])
-        for label, (colour, words) in TOPICS.items():
-            Image.new("RGB", (64, 64), colour).save(folder / f"{colour}.png")
-            for word in words.split():
-                writer.writerows([f"{colour}.png", f"{start} {word}", label] for start in ("my", "more", "great", "no"))
-                writer.writerow(["", word, label])
-    return folder / "posts.csv"
+def small(*layers):
+    return Recipe.layered([*SMALL, *layers])
 
 
-def test_a_trained_model_learns_its_own_labels_in_each_modality(posts_file, tmp_path):
-    (tmp_path / "small.toml").write_text(
-        "".join(f"{key} = {json.dumps(value)}\n" for key, value in vars(SMALL).items())
-    )
-    run = postmood("train", posts_file, "--recipe", tmp_path / "small.toml", "-o", tmp_path / "topics")
-    assert run.returncode == 0, run.stderr
-    weights = load_file(tmp_path / "topics" / "weights.safetensors")
+def weights_in(folder):
+    return load_file(folder / "weights.safetensors")
+
+
+def texts(name, labels_of, split=None):
+    return Dataset(name, [Example(Post(id=text, text=text), label, split=split) for text, label in labels_of.items()])
+
+
+def test_a_trained_model_learns_its_own_labels_in_each_modality(topics_model):
+    weights = weights_in(topics_model.folder)
     assert {weight.dtype for weight in weights.values()} == {torch.float16}
     assert all("lora_" in name for name in weights if ".backbone." in name)
     assert all(weight.any() for name, weight in weights.items() if "lora_B" in name)
-    with Pipeline(tmp_path / "topics") as pipeline:
+    with Pipeline(topics_model.folder) as pipeline:
         results = [pipeline.predict(text="some pasta"), pipeline.predict(text="some basketball")]
         results += [pipeline.predict(encoded(Image.new("RGB", (80, 80), colour))) for colour in ("red", "blue")]
     assert [(result.model, result.label) for result in results] == [("topics", "food"), ("topics", "sport")] * 2
 
 
-def test_frozen_training_is_repeatable_and_never_opens_test_posts(posts_file, tmp_path):
-    header, *rows = posts_file.read_text().splitlines()
-    with_split = posts_file.with_name("split.csv")
+def test_frozen_training_is_seeded_and_never_opens_test_posts(topics_file, tmp_path):
+    header, *rows = topics_file.read_text().splitlines()
+    with_split = topics_file.with_name("split.csv")
     with_split.write_text("\n".join([f"{header},split", *(f"{row},train" for row in rows), "gone.png,x,food,test"]))
-    for name in ("one", "two"):
-        train(with_split, tmp_path / name, replace(SMALL, text_lora_rank=0, epochs=1))
-    first, second = ((tmp_path / name / "weights.safetensors").read_bytes() for name in ("one", "two"))
-    assert first == second and b"backbone" not in first
+    for name, seed in (("one", 0), ("two", 0), ("other", 1)):
+        manifest = train(Plan(read_dataset(with_split), small("frozen", "epochs=1", f"seed={seed}")), tmp_path / name)
+    one, two, other = ((tmp_path / name / "weights.safetensors").read_bytes() for name in ("one", "two", "other"))
+    assert one == two != other and b"backbone" not in one
+    assert manifest.training["unreadable"] == []
     with pytest.raises(PostmoodError, match="already exists"):
-        train(with_split, tmp_path / "one", SMALL)
+        train(Plan(read_dataset(with_split), small()), tmp_path / "one")
 
 
-def test_unreadable_posts_are_listed(posts_file, tmp_path):
-    broken = posts_file.with_name("broken.csv")
-    broken.write_text(posts_file.read_text() + "gone.png,x,food\n,,sport\n")
-    with pytest.raises(PostmoodError, match=r"(?s)2 of 42 posts cannot be read.*gone\.png.*needs an image"):
-        train(broken, tmp_path / "model", SMALL)
-    assert not (tmp_path / "model").exists()
+def test_full_fine_tuning_stores_and_restores_the_encoders(topics_file, tmp_path):
+    train(Plan(read_dataset(topics_file), small("full", "epochs=1")), tmp_path / "model")
+    checkpoint = Checkpoint.find(tmp_path / "model")
+    public, tuned = (network.state_dict() for network in (Network(checkpoint.manifest), Network.load(checkpoint)))
+    stored = weights_in(tmp_path / "model")
+    for name in (
+        "image_encoder.backbone.bn1.running_mean",
+        "text_encoder.backbone.encoder.layer.0.output.dense.weight",
+    ):
+        assert torch.equal(tuned[name], stored[name]) and not torch.equal(tuned[name], public[name])
 
 
-def test_a_dropped_modality_is_trained_against_the_other_ones_own_label():
-    def labels(example):
-        return [view.label(Sample(example, None, True, None, None)) for view in (View.POST, View.TEXT, View.IMAGE)]
-
-    assert labels(Example(Post(), "good", image_label="good", text_label="plain")) == ["good", "plain", "good"]
-    assert labels(Example(Post(), "good")) == ["good"] * 3
-
-
-def test_copies_of_a_post_stay_on_one_side_of_the_split():
-    examples = [Example(Post(id=index, text=str(index % 40)), "ab"[index % 2]) for index in range(120)]
-    split = with_validation_split(examples, seed=0)
-    assert len({(example.post.text, example.split) for example in split}) == 40
-    assert Counter(example.label for example in split if example.split == "validation") == {"a": 6, "b": 6}
+def test_a_killed_run_resumes_to_the_same_weights(topics_file, topics_model, tmp_path):
+    arguments = ["train", str(topics_file), *recipe_options(*SMALL), "-o", str(tmp_path / "topics")]
+    with subprocess.Popen([sys.executable, "-m", "postmood", *arguments]) as process:
+        while process.poll() is None and not list(tmp_path.glob("topics.resume-*")):
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "topics").exists()
+    assert "Resuming from step" in postmood(*arguments).stderr
+    assert Checkpoint.find(tmp_path / "topics").checksums() == topics_model.checksums()
+    assert not list(tmp_path.glob("topics.resume-*"))
 
 
-@pytest.mark.parametrize(("second", "cause"), [("Good", "look like one label"), (" ", "post 2: the label is missing")])
-def test_doubtful_labels_are_refused(tmp_path, second, cause):
-    (tmp_path / "posts.csv").write_text(f"text,label\na,good\nb,{second}\n")
-    with pytest.raises(PostmoodError, match=cause):
-        read_examples(tmp_path / "posts.csv")
+def test_two_processes_train_one_model(topics_file, tmp_path):
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        f"--master-port={Endpoints.on_free_ports().grpc_port}",
+    ]
+    command = [
+        sys.executable,
+        *launcher,
+        "-m",
+        "postmood",
+        "train",
+        topics_file,
+        *recipe_options(*SMALL),
+        "-o",
+        "model",
+    ]
+    on_the_cpu = os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    run = subprocess.run(command, env=on_the_cpu, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert run.returncode == 0 and run.stdout.count("Wrote") == 1, run.stderr
+    manifest = Checkpoint.find(tmp_path / "model").manifest
+    assert (manifest.training["processes"], manifest.metrics["validation"]["post"]["accuracy"]) == (2, 1)
 
 
-def test_label_order():
-    def examples(*labels):
-        return [Example(Post(id=label), label, split="train") for label in labels]
-
-    sentiments = ["positive", "neutral", "negative"]
-    assert label_order(examples(*sorted(sentiments)), None) == (sentiments, True)
-    assert label_order(examples("b", "a"), None) == (["a", "b"], False)
-    assert label_order(examples("a", "b"), ["b", "a"]) == (["b", "a"], True)
-    with pytest.raises(PostmoodError, match="has the label 'c'"):
-        label_order(examples("a", "b", "c"), ["a", "b"])
+def test_training_from_a_checkpoint_reports_its_score_and_never_ends_worse(topics_file, topics_model, tmp_path):
+    ruinous = recipe_options("frozen", "epochs=1", "learning_rate=3.0", "classifier_learning_rate=3.0")
+    run = postmood("train", topics_file, "--from", topics_model.folder, *ruinous, "-o", tmp_path / "next")
+    assert "topics, before training" in run.stdout and "next (epoch 0)" in run.stdout, run.stderr
+    before = Checkpoint.find(tmp_path / "next").manifest.metrics["before"]
+    assert before["post"]["accuracy"] == topics_model.manifest.metrics["validation"]["post"]["accuracy"]
+    old, new = weights_in(topics_model.folder), weights_in(tmp_path / "next")
+    assert all(torch.equal(old[name], new[name]) for name in old if "classifier" not in name)
 
 
-@pytest.mark.parametrize(("text", "cause"), [("epoch = 1", "not a setting"), ("epochs = 0", "at least 1")])
-def test_bad_recipes(tmp_path, text, cause):
-    (tmp_path / "recipe.toml").write_text(text)
-    with pytest.raises(PostmoodError, match=cause):
-        Recipe.load(tmp_path / "recipe.toml")
+def test_training_from_a_checkpoint_takes_new_labels_but_no_new_architecture(topics_model, tmp_path):
+    data = texts("pets", {f"{word} {pet}": pet for pet in ("cat", "dog") for word in "abcdef"})
+    start = settings_of(topics_model.manifest)
+    manifest = train(Plan(data, Recipe.layered(["full", "epochs=1"], start), parent=topics_model), tmp_path / "pets")
+    assert manifest.labels == ["cat", "dog"] and "before" not in manifest.metrics
+    assert Checkpoint.find(tmp_path / "pets").seen() > topics_model.seen()
+    assert Network.load(Checkpoint.find(tmp_path / "pets")).head.classifier.out_features == 2
+    with pytest.raises(PostmoodError, match="topics has feature_width = 32"):
+        Run(Plan(data, Recipe.layered(["feature_width=64"], start), parent=topics_model), "other")
 
 
-def test_mvsa_single_has_its_published_counts(real_data, tmp_path):
-    shutil.copy(real_data / "mvsa-single" / "labelResultAll.txt", tmp_path)
-    (tmp_path / "data").mkdir()
-    for line in (tmp_path / "labelResultAll.txt").read_text().splitlines()[1:]:
-        (tmp_path / "data" / f"{line.split()[0]}.txt").write_text("wait…", "gb18030")
-    examples = read_examples(tmp_path, real_data / "mvsa-single" / "split")
-    assert examples[0].post.text == "wait…"
-    assert Counter(example.label for example in examples) == {"positive": 2683, "neutral": 470, "negative": 1358}
-    assert Counter(example.split for example in examples) == {"train": 3611, "validation": 450, "test": 450}
-    assert sum(example.image_label != example.text_label for example in examples) == 1919
+def test_a_student_learns_its_teachers_answers_over_wrong_labels(topics_file, topics_model):
+    data = read_dataset(topics_file)
+    swapped = [replace(one, label={"food": "sport"}.get(one.label, "food"), split="train") for one in data.examples]
+    validation = [replace(one, split="validation") for one in data.examples]
+    plan = Plan(Dataset("", swapped + validation), small("frozen", "teacher_share=1.0"), teacher=topics_model)
+    assert Run(plan, "student").fit().metrics["validation"]["post"]["accuracy"] > 0.9
+
+
+def test_extra_posts_never_include_held_out_ones(topics_file):
+    data = read_dataset(topics_file)
+    data = Dataset(
+        "", [replace(one, split="train") for one in data.examples] + texts("", {"Darts": "sport"}, "test").examples
+    )
+    extra = texts("more", {"darts": "sport", "toast": "food", "polo": "sport"}, "train")
+    extra.examples.extend(texts("", {"polo": "sport", "rice": "food"}, "test").examples)
+    seen = Run(Plan(data, small("frozen"), extra=[extra]), "model").seen
+    assert [word for word in ("darts", "toast", "polo", "rice") if seen.issuperset(fingerprints(Post(text=word)))] == [
+        "toast"
+    ]
+
+
+def test_cross_validation_scores_each_post_but_the_test_ones(topics_file):
+    scores = cross_validate(Plan(read_dataset(topics_file), small("frozen")), 2)[View.POST].scores()
+    assert scores["posts"] == 36 and scores["accuracy"] > 0.8
+
+
+def test_a_few_unreadable_posts_are_listed_and_many_stop_the_run(topics_file, tmp_path, caplog):
+    broken = topics_file.with_name("broken.jsonl")
+    rows = [{"text": one.post.text, "label": one.label, "split": "train"} for one in read_dataset(topics_file).examples]
+    rows.append({"id": "lost", "image": "gone.png", "label": "food", "split": "validation"})
+    broken.write_text("\n".join(map(json.dumps, rows + [rows[0] | {"split": "validation"}] * 9)))
+    manifest = train(Plan(read_dataset(broken), small("frozen", "epochs=1")), tmp_path / "model")
+    assert manifest.training["unreadable"] == ["lost"]
+    assert "1 of 50 posts cannot be read" in caplog.text and "lost: cannot read the image" in caplog.text
+    broken.write_text("\n".join(map(json.dumps, rows + [rows[-1]] * 9)))
+    with pytest.raises(PostmoodError, match=r"(?s)gone\.png.*10 of 50 posts cannot be read"):
+        train(Plan(read_dataset(broken), small()), tmp_path / "other")
+    assert not (tmp_path / "other").exists()

@@ -11,7 +11,8 @@ from postmood.storage import cached_folder, file_checksum, key_of
 from postmood.targets import Target
 
 # The code that makes a graph is one of its inputs: a changed builder never meets an old graph.
-_BUILDER_SOURCES = ("stages.py", "network/*.py", "export/graphs/*.py", "runtime/torch_modules.py")
+_BUILDER_SOURCES = ("stages.py", "export/graphs/*.py", "runtime/torch_modules.py")
+_NETWORK_SOURCES = ("network/**/*.py",)
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def ocr_bundle(target: Target) -> Path:
 
         build_ocr(models, target, folder)
 
-    return _cached_bundle("OCR", target, ocr_models_checksums(models), build)
+    return _cached_bundle("OCR", target, ocr_models_checksums(models) + _checksums(_BUILDER_SOURCES), build)
 
 
 def checkpoint_bundle(checkpoint: Checkpoint, target: Target) -> Path:
@@ -34,13 +35,15 @@ def checkpoint_bundle(checkpoint: Checkpoint, target: Target) -> Path:
 
         build_checkpoint(checkpoint, target, folder)
 
-    return _cached_bundle("checkpoint", target, checkpoint.checksums(), build)
+    inputs = checkpoint.checksums() + _checksums(_BUILDER_SOURCES + _NETWORK_SOURCES)
+    return _cached_bundle("checkpoint", target, inputs, build)
+
+
+def _checksums(patterns: tuple[str, ...]) -> list[str]:
+    return [file_checksum(path) for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern))]
 
 
 def _cached_bundle(kind: str, target: Target, checksums: list[str], build: Callable[[Path], None]) -> Path:
-    package = Path(__file__).parent
-    sources = [file_checksum(path) for pattern in _BUILDER_SOURCES for path in sorted(package.glob(pattern))]
-
     def announce_and_build(folder: Path) -> None:
         # A warning, so that a program which has not set up logging also sees why it waits.
         log.warning("First use: building the %s graphs for %s. They are cached for later runs.", kind, target.name)
@@ -48,5 +51,5 @@ def _cached_bundle(kind: str, target: Target, checksums: list[str], build: Calla
 
     with needs_extra("local"):
         return cached_folder(
-            f"graphs/{kind.lower()}-{target.name}-{key_of(checksums, sources, target.platform())}", announce_and_build
+            f"graphs/{kind.lower()}-{target.name}-{key_of(checksums, target.platform())}", announce_and_build
         )

@@ -7,13 +7,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from postmood.errors import PostmoodError
+from postmood.stages import CODE_HEAD, IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 from postmood.storage import file_checksum
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "base"
-MANIFEST_FILE, WEIGHTS_FILE = "manifest.json", "weights.safetensors"
+MANIFEST_FILE, WEIGHTS_FILE, SEEN_FILE = "manifest.json", "weights.safetensors", "seen.npy"
 SHIPPED = Path(__file__).parent / "checkpoints"
+CODE_HEADS = ("code", "completion", "decomposition", "att")
+CONCAT_HEADS = ("concat", "cnn", "bilstm")
+HEADS = (*CODE_HEADS, *CONCAT_HEADS, "clmlf")
 
 
 def safe_name(text: str) -> str:
@@ -23,23 +29,31 @@ def safe_name(text: str) -> str:
 
 @dataclass(frozen=True)
 class EncoderSource:
-    """A public encoder, by hub name or folder, and the rank of its LoRA deltas (0 if it is frozen)."""
+    """A public encoder, by hub name or folder, and what the checkpoint changes in it."""
 
     name: str
     sha256: str
-    lora_rank: int
+    lora_rank: int = 0
+    fully_tuned: bool = False
+    layers: int | None = None
+    """A text encoder is cut to this many."""
+    pooled: bool = False
+    """An image encoder gives its own summary of the image, as the only patch."""
 
 
 @dataclass(frozen=True)
 class Manifest:
     name: str
     labels: list[str]
-    image_encoder: EncoderSource
-    text_encoder: EncoderSource
+    image_encoder: EncoderSource | None
+    text_encoder: EncoderSource | None
     image_side: int
     image_patches: int
     text_length: int
     feature_width: int
+    head: str = "code"
+    reads_text: bool = True
+    reads_ocr: bool = True
     training: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
@@ -47,6 +61,26 @@ class Manifest:
     def __post_init__(self) -> None:
         if self.name != safe_name(self.name):
             raise ValueError("a name may hold only letters, digits, '.', '_' and '-'")
+        if self.head not in HEADS:
+            raise ValueError(f"the head '{self.head}' is not one of {', '.join(HEADS)}")
+
+    @property
+    def encoders(self) -> dict[StageSpec, EncoderSource]:
+        sources = {IMAGE_ENCODER: self.image_encoder, TEXT_ENCODER: self.text_encoder}
+        return {spec: source for spec, source in sources.items() if source}
+
+    @property
+    def stages(self) -> tuple[StageSpec, ...]:
+        return (*self.encoders, CODE_HEAD)
+
+    @property
+    def decomposes(self) -> bool:
+        return self.head in ("code", "decomposition")
+
+    @property
+    def representation_width(self) -> int:
+        """Of the vector that the classifier reads."""
+        return self.feature_width * (len(self.encoders) if self.head in CONCAT_HEADS else 1 + self.decomposes)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -56,6 +90,7 @@ class Manifest:
             "patches": self.image_patches,
             "tokens": self.text_length,
             "features": self.feature_width,
+            "representation": self.representation_width,
             "labels": len(self.labels),
         }
 
@@ -72,7 +107,8 @@ class Manifest:
                     f"{folder} has checkpoint format {fields['format_version']}, and this postmood "
                     f"reads format {FORMAT_VERSION}; upgrade postmood"
                 )
-            encoders = {side: EncoderSource(**fields[side]) for side in ("image_encoder", "text_encoder")}
+            sides = ("image_encoder", "text_encoder")
+            encoders = {side: EncoderSource(**fields[side]) for side in sides if fields[side]}
             return cls(**fields | encoders)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise PostmoodError(f"{path} is not a postmood manifest: {error!r}") from error
@@ -99,6 +135,11 @@ class Checkpoint:
     def reference(self) -> str:
         """What `--model` takes to name it."""
         return self.folder.name if self.folder.parent == SHIPPED else str(self.folder.resolve())
+
+    def seen(self) -> set[int]:
+        """The fingerprints of the texts and images that it was trained or validated on."""
+        path = self.folder / SEEN_FILE
+        return set(np.load(path).tolist()) if path.exists() else set()
 
     def checksums(self) -> list[str]:
         return [file_checksum(self.folder / name) for name in (MANIFEST_FILE, WEIGHTS_FILE)]

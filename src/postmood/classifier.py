@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from postmood.checkpoint import Manifest
-from postmood.posts import Result
+from postmood.errors import PostError
+from postmood.posts import Failure, Outcome, Result
 from postmood.preprocess.images import resized
 from postmood.preprocess.prepare import PreparedPost
-from postmood.preprocess.tokens import TextTokenizer, Tokens
+from postmood.preprocess.tokens import Tokens, tokenizer_for
 from postmood.stages import (
     CODE_HEAD,
     IMAGE_ENCODER,
@@ -35,19 +36,39 @@ def _scalar(value: int) -> Array:
 class Classifier:
     def __init__(self, folder: Path, load_stage: Callable[[StageSpec], Stage], shapes: Shapes) -> None:
         self._manifest = manifest = Manifest.load(folder)
-        self._tokenize = TextTokenizer((folder / TOKENIZER_FILE).read_text("utf-8"), manifest.text_length)
-        self._stages = {spec: load_stage(spec) for spec in (IMAGE_ENCODER, TEXT_ENCODER, CODE_HEAD)}
+        tokenizer = (folder / TOKENIZER_FILE).read_text("utf-8") if manifest.text_encoder else None
+        self._tokenize = tokenizer_for(tokenizer, manifest.text_length)
+        self._stages = {spec: load_stage(spec) for spec in manifest.stages}
         self._max_batch = shapes.max_batch
         self._token_buckets = shapes.token_buckets(manifest.text_length)
         self._no_image = np.zeros((manifest.image_patches, manifest.feature_width), np.float32)
         # About half of all posts have no OCR text, and its features are a constant.
         self._empty_features: dict[bytes, Array | None] = {
-            self._tokenize("", is_ocr=is_ocr).ids.tobytes(): None for is_ocr in (False, True)
+            self._tokenize("", is_ocr=is_ocr).ids.tobytes(): None if tokenizer else self._no_image[:1]
+            for is_ocr in (False, True)
         }
 
-    def classify(self, posts: Sequence[PreparedPost]) -> list[Result]:
-        texts = [post.model_texts() for post in posts]
-        pairs = [(self._tokenize(text), self._tokenize(ocr, is_ocr=True)) for text, ocr in texts]
+    def classify(self, posts: Sequence[PreparedPost]) -> list[Outcome]:
+        """A post fails only if it has nothing that the model reads. Ids are left to the caller."""
+        return [outcome for outcome, _ in self.classify_and_represent(posts)]
+
+    def classify_and_represent(self, posts: Sequence[PreparedPost]) -> list[tuple[Outcome, Array | None]]:
+        """Each outcome, with the vector that its label was read from."""
+        answers: dict[int, tuple[Outcome, Array | None]] = {}
+        seen = {}
+        for index, post in enumerate(posts):
+            try:
+                seen[index] = post.seen_by(self._manifest)
+            except PostError as error:
+                answers[index] = Failure(None, str(error)), None
+        pairs = [
+            (self._tokenize(post.text), self._tokenize(post.ocr_text or "", is_ocr=True)) for post in seen.values()
+        ]
+        for index, pair, answer in zip(seen, pairs, self._run_stages(list(seen.values()), pairs), strict=True):
+            answers[index] = self._result(posts[index], answer["probabilities"], *pair), answer["representation"]
+        return [answers[index] for index in range(len(posts))]
+
+    def _run_stages(self, posts: list[PreparedPost], pairs: list[tuple[Tokens, Tokens]]) -> list[Arrays]:
         text_features = iter(self._encode_texts([tokens.ids for pair in pairs for tokens in pair]))
         image_features = iter(self._encode_images([post.pixels for post in posts if post.pixels is not None]))
         rows = []
@@ -63,13 +84,10 @@ class Classifier:
                     "ocr_length": _scalar(len(ocr.ids)),
                 }
             )
-        return [
-            self._result(post, answer["probabilities"], *pair)
-            for post, answer, pair in zip(posts, self._run(CODE_HEAD, rows), pairs, strict=True)
-        ]
+        return self._run(CODE_HEAD, rows)
 
     def _run(self, spec: StageSpec, rows: list[Arrays]) -> list[Arrays]:
-        return run_rows(self._stages[spec], rows, self._max_batch)
+        return run_rows(self._stages[spec], rows, self._max_batch) if rows else []
 
     def _encode_images(self, images: list[Array]) -> list[Array]:
         side = self._manifest.image_side

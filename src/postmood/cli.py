@@ -8,18 +8,22 @@ import sys
 from importlib.metadata import version
 from typing import NoReturn
 
-from postmood.commands import export, predict, serve, train
+from postmood.commands import evaluate, export, predict, reproduce, serve, stats, train
 from postmood.errors import PostmoodError
 
-_COMMANDS = {"predict": predict, "serve": serve, "train": train, "export": export}
+_COMMANDS = (predict, serve, export, train, evaluate, stats, reproduce)
 
 
 def main() -> NoReturn:
     parser = argparse.ArgumentParser("postmood", description="Sentiment of social posts and memes.")
     parser.add_argument("--version", action="version", version=version("postmood"))
     subparsers = parser.add_subparsers(dest="command", required=True)
-    for name, command in _COMMANDS.items():
-        command.add_arguments(subparsers.add_parser(name, help=command.__doc__, description=command.__doc__))
+    for command in _COMMANDS:
+        subparser = subparsers.add_parser(
+            command.__name__.rpartition(".")[2], help=command.__doc__, description=command.__doc__
+        )
+        subparser.set_defaults(run=command.run)
+        command.add_arguments(subparser)
     arguments = parser.parse_args()
     log = logging.getLogger("postmood")
     log.addHandler(logging.StreamHandler())
@@ -28,7 +32,7 @@ def main() -> NoReturn:
     # As for Ctrl-C, so that a server is stopped and half-written output is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = _COMMANDS[arguments.command].run(arguments)
+        status = arguments.run(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 128 + signal.SIGPIPE

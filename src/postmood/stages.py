@@ -60,11 +60,10 @@ CODE_HEAD = StageSpec(
         Tensor("ocr_features", "float32", ("tokens", "features")),
         Tensor("ocr_length", "int32", (1,)),
     ),
-    (Tensor("probabilities", "float32", ("labels",)),),
+    (Tensor("probabilities", "float32", ("labels",)), Tensor("representation", "float32", ("representation",))),
 )
 OCR_STAGES = (DETECTOR, RECOGNIZER)
-CHECKPOINT_STAGES = (IMAGE_ENCODER, TEXT_ENCODER, CODE_HEAD)
-STAGES = {spec.name: spec for spec in OCR_STAGES + CHECKPOINT_STAGES}
+STAGES = {spec.name: spec for spec in (*OCR_STAGES, IMAGE_ENCODER, TEXT_ENCODER, CODE_HEAD)}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Options that several subcommands take."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 
 from postmood.checkpoint import DEFAULT_MODEL
 from postmood.targets import CPU, TARGETS
@@ -19,3 +20,8 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"'{text}' is not a whole number above zero")
     return int(text)
+
+
+def add_data_options(parser: ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="a posts file with a label column, or a research data set's folder")
+    parser.add_argument("--split", type=Path, metavar="FOLDER", help="MVSA's ids, in train.json, dev.json, test.json")

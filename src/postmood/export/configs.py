@@ -11,7 +11,7 @@ from tritonclient.grpc import model_config_pb2 as pb
 from postmood.checkpoint import Manifest
 from postmood.protocol import ENSEMBLE, INPUTS, OCR_TEXT, OUTPUTS
 from postmood.serving.tensors import PREPARED, READ
-from postmood.stages import CHECKPOINT_STAGES, GPU_BATCH_SIZES, OCR_STAGES, STAGES, StageSpec, Tensor
+from postmood.stages import GPU_BATCH_SIZES, OCR_STAGES, StageSpec, Tensor
 from postmood.targets import CUDA, TENSORRT, Target
 
 CONFIG_FILE = "config.pbtxt"
@@ -40,11 +40,12 @@ def model_py(module: str, class_name: str) -> str:
 def repository_files(manifest: Manifest, target: Target, cores: int) -> dict[Path, str]:
     """The text of everything in a repository but the weights."""
     files = {Path(name, VERSION, "model.py"): model_py("steps", cls) for name, cls in _PYTHON_CLASSES.items()}
+    specs = OCR_STAGES + manifest.stages
     if target is CUDA:
-        for spec in STAGES.values():
+        for spec in specs:
             files[Path(stage_model_name(spec, manifest), VERSION, "model.py")] = model_py("cuda_backend", "CudaModel")
     steps = _step_configs(manifest, target, cores)
-    stages = [_stage_config(spec, manifest, target, cores) for spec in STAGES.values()]
+    stages = [_stage_config(spec, manifest, target, cores) for spec in specs]
     for config in [_ensemble_config(steps, manifest), *steps, *stages]:
         text = text_format.MessageToString(config, use_short_repeated_primitives=True)
         files[Path(config.name, CONFIG_FILE)] = f"# Written by `postmood export`.\n{text}"
@@ -94,7 +95,7 @@ def _step_configs(manifest: Manifest, target: Target, cores: int) -> list[pb.Mod
     return [
         step(PREPARE, INPUTS, PREPARED),
         step(OCR, PREPARED, [OCR_TEXT], OCR_STAGES),
-        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], CHECKPOINT_STAGES),
+        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], manifest.stages),
     ]
 
 

@@ -9,7 +9,9 @@ import transformers
 from huggingface_hub.utils import enable_progress_bars
 from torch import Tensor, nn
 
-from postmood.network.head import real_positions
+from postmood.checkpoint import EncoderSource
+from postmood.errors import PostmoodError
+from postmood.network.heads.base import real_positions
 from postmood.preprocess.tokens import OCR_TOKEN_ID
 
 # Loading an encoder out of a pre-training checkpoint lists every unused head otherwise.
@@ -22,12 +24,17 @@ def tokenizer_json(folder: Path) -> str:
     return str(transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer.to_str())
 
 
-def _transformers_backbone(folder: Path, pretrained: bool) -> nn.Module:
+def _transformers_backbone(folder: Path, source: EncoderSource, pretrained: bool) -> nn.Module:
+    config = transformers.AutoConfig.from_pretrained(folder)
+    config = getattr(config, "vision_config", config)  # of a two-tower model such as SigLIP
+    if source.layers is not None:
+        if source.layers > config.num_hidden_layers:
+            raise PostmoodError(f"{source.name} has only {config.num_hidden_layers} layers")
+        config.num_hidden_layers = source.layers
     if pretrained:
-        model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
+        model = transformers.AutoModel.from_pretrained(folder, config=config, dtype=torch.float32)
     else:
-        model = transformers.AutoModel.from_config(transformers.AutoConfig.from_pretrained(folder), dtype=torch.float32)
-    model = getattr(model, "vision_model", model)  # of a two-tower model such as SigLIP
+        model = transformers.AutoModel.from_config(config, dtype=torch.float32)
     if isinstance(getattr(model, "pooler", None), nn.Module):
         model.pooler = None
     return model
@@ -43,17 +50,19 @@ class ImageEncoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, folder: Path, width: int, dropout: float = 0.0, *, pretrained: bool = True) -> None:
+    def __init__(
+        self, folder: Path, source: EncoderSource, width: int, dropout: float = 0.0, *, pretrained: bool = True
+    ) -> None:
         super().__init__()
         config = json.loads((folder / "config.json").read_bytes())
-        self._from_timm = "architecture" in config
+        self._from_timm, self._pooled = "architecture" in config, source.pooled
         self.backbone: nn.Module
         if self._from_timm:
             self.backbone = timm.create_model(f"local-dir:{folder}", pretrained=pretrained, num_classes=0)
             settings = timm.data.resolve_model_data_config(self.backbone)
             mean, deviation, side = settings["mean"], settings["std"], settings["input_size"][-1]
         else:
-            self.backbone = _transformers_backbone(folder, pretrained)
+            self.backbone = _transformers_backbone(folder, source, pretrained)
             settings = json.loads((folder / "preprocessor_config.json").read_bytes())
             mean, deviation = settings["image_mean"], settings["image_std"]
             size = settings.get("crop_size") or settings["size"]
@@ -69,8 +78,14 @@ class ImageEncoder(nn.Module):
         normalised = ((pixels.to(self.mean.dtype) - self.mean) / self.deviation).permute(0, 3, 1, 2)
         if self._from_timm:
             features = self.backbone.forward_features(normalised)  # type: ignore[operator]
+            summary = self.backbone.forward_head(features) if self._pooled else None  # type: ignore[operator]
         else:
-            features = self.backbone(pixel_values=normalised).last_hidden_state
+            output = self.backbone(pixel_values=normalised)
+            features = output.last_hidden_state
+            # SigLIP pools by attention; the others' summary is their class token.
+            summary = features[:, 0] if output.get("pooler_output") is None else output.pooler_output
+        if self._pooled and summary is not None:
+            return summary.flatten(1).unsqueeze(1)
         if features.ndim == 3:
             return features
         channels_last = getattr(self.backbone, "output_fmt", None) == "NHWC"
@@ -83,9 +98,11 @@ class ImageEncoder(nn.Module):
 class TextEncoder(nn.Module):
     """Token ids [batch, tokens] to features [batch, tokens, width], for posts and OCR text alike."""
 
-    def __init__(self, folder: Path, width: int, dropout: float = 0.0, *, pretrained: bool = True) -> None:
+    def __init__(
+        self, folder: Path, source: EncoderSource, width: int, dropout: float = 0.0, *, pretrained: bool = True
+    ) -> None:
         super().__init__()
-        self.backbone = _transformers_backbone(folder, pretrained).eval().requires_grad_(False)
+        self.backbone = _transformers_backbone(folder, source, pretrained).eval().requires_grad_(False)
         table = self._word_embeddings.weight
         # The mean word, rounded as a checkpoint stores it, so that cached features stay exact.
         self.ocr_embedding = nn.Parameter(table.double().mean(0).half().float(), requires_grad=False)

@@ -1,90 +1,107 @@
 """The whole network, and its way to and from a checkpoint."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from postmood.checkpoint import WEIGHTS_FILE, Checkpoint, Manifest
+from postmood.checkpoint import CODE_HEADS, CONCAT_HEADS, WEIGHTS_FILE, Checkpoint, Manifest
 from postmood.errors import PostmoodError
-from postmood.network.encoders import ImageEncoder, TextEncoder
-from postmood.network.head import CodeHead, HeadProbabilities
+from postmood.network.encoders import ImageEncoder, TextEncoder, tokenizer_json
+from postmood.network.heads.base import Head, HeadStage
+from postmood.network.heads.clmlf import ClmlfHead
+from postmood.network.heads.code import CodeHead
+from postmood.network.heads.concat import ConcatHead
 from postmood.network.sources import verified_folder
 from postmood.stages import CODE_HEAD, IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 
-
-@dataclass(frozen=True)
-class EncoderFolders:
-    image: Path
-    text: Path
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> Self:
-        return cls(verified_folder(manifest.image_encoder), verified_folder(manifest.text_encoder))
+Encoder = ImageEncoder | TextEncoder
+ENCODERS: dict[StageSpec, type[Encoder]] = {IMAGE_ENCODER: ImageEncoder, TEXT_ENCODER: TextEncoder}
 
 
-def new_head(manifest: Manifest, dropout: float = 0.0) -> CodeHead:
-    return CodeHead(manifest.feature_width, manifest.image_patches, manifest.text_length, len(manifest.labels), dropout)
+def new_head(manifest: Manifest, dropout: float = 0.0) -> Head:
+    if manifest.head in CODE_HEADS:
+        return CodeHead(manifest, dropout)
+    return ConcatHead(manifest, dropout) if manifest.head in CONCAT_HEADS else ClmlfHead(manifest, dropout)
 
 
-class CodeNetwork(nn.Module):
+class Network(nn.Module):
     def __init__(self, manifest: Manifest, dropout: float = 0.0) -> None:
         super().__init__()
-        self.folders = EncoderFolders.of(manifest)
-        self.image_encoder = ImageEncoder(self.folders.image, manifest.feature_width, dropout)
-        self.text_encoder = TextEncoder(self.folders.text, manifest.feature_width, dropout)
+        self.manifest = manifest
+        self.folders = {spec: verified_folder(source) for spec, source in manifest.encoders.items()}
+        self.encoders: dict[StageSpec, Encoder] = {}
+        for spec, source in manifest.encoders.items():
+            self.encoders[spec] = ENCODERS[spec](self.folders[spec], source, manifest.feature_width, dropout)
+            self.add_module(spec.name, self.encoders[spec])
+            _add_lora(self.encoders[spec].backbone, source.lora_rank)
         self.head = new_head(manifest, dropout)
-        _add_lora(self.image_encoder.backbone, manifest.image_encoder.lora_rank)
-        _add_lora(self.text_encoder.backbone, manifest.text_encoder.lora_rank)
+
+    def tokenizer_json(self) -> str | None:
+        return tokenizer_json(self.folders[TEXT_ENCODER]) if TEXT_ENCODER in self.folders else None
 
     def own_weights(self) -> dict[str, Tensor]:
-        """Everything that the public encoders do not supply."""
+        """Everything that the public encoders do not supply. The tensors are the network's own, not copies."""
+        public = tuple(f"{spec.name}.backbone." for spec, one in self.manifest.encoders.items() if not one.fully_tuned)
         return {
-            name: weight.detach()
-            for name, weight in self.named_parameters()
-            if weight.requires_grad or weight is self.text_encoder.ocr_embedding
+            name.replace(".base_layer.", "."): weight  # the name that it has without LoRA
+            for name, weight in self.state_dict().items()
+            if weight.is_floating_point() and ("lora_" in name or not name.startswith(public))
         }
 
     def save(self, folder: Path) -> None:
-        weights = {name: weight.cpu().half().contiguous() for name, weight in self.own_weights().items()}
+        # FP16 would round away much of what full fine-tuning changes.
+        weights = {
+            name: (weight.float() if ".backbone." in name and "lora_" not in name else weight.half()).cpu().contiguous()
+            for name, weight in self.own_weights().items()
+        }
         (folder / WEIGHTS_FILE).write_bytes(save(weights))  # save_file would make it private to this user
+
+    def start_from(self, checkpoint: Checkpoint) -> None:
+        """Take the checkpoint's weights; of its classifier, the rows of the labels that both have."""
+        own, known = self.own_weights(), checkpoint.manifest.labels
+        for name, weight in _read_weights(checkpoint).items():
+            if not name.startswith("head.classifier."):
+                own[name].copy_(weight)
+                continue
+            for row, label in enumerate(self.manifest.labels):
+                if label in known:
+                    own[name][row] = weight[known.index(label)]
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> Self:
         """The fp32 network for inference, with its LoRA deltas merged in."""
         network = cls(checkpoint.manifest)
-        path = checkpoint.folder / WEIGHTS_FILE
-        try:
-            weights = load_file(path)
-        except SafetensorError as error:
-            raise PostmoodError(f"{path} is damaged: {error}") from error
-        if _shapes(weights) != _shapes(network.own_weights()):
-            raise PostmoodError(f"{path} does not hold the weights that its manifest describes")
-        network.load_state_dict(weights, strict=False)
+        own, stored = network.own_weights(), _read_weights(checkpoint)
+        if own.keys() != stored.keys() or any(own[name].shape != stored[name].shape for name in own):
+            raise PostmoodError(f"{checkpoint.folder} does not hold the weights that its manifest describes")
+        for name, weight in stored.items():
+            own[name].copy_(weight)
         _merge_lora(network)
         return network.eval().requires_grad_(False)
 
     def stages(self) -> dict[StageSpec, nn.Module]:
         """Each takes its spec's inputs, in order."""
-        head = HeadProbabilities(self.head).train(self.training)
-        return {IMAGE_ENCODER: self.image_encoder, TEXT_ENCODER: self.text_encoder, CODE_HEAD: head}
+        return {**self.encoders, CODE_HEAD: HeadStage(self.head).train(self.training)}
 
 
-def _shapes(weights: dict[str, Tensor]) -> dict[str, torch.Size]:
-    return {name: weight.shape for name, weight in weights.items()}
+def _read_weights(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    try:
+        return load_file(checkpoint.folder / WEIGHTS_FILE)
+    except SafetensorError as error:
+        raise PostmoodError(f"{checkpoint.folder / WEIGHTS_FILE} is damaged: {error}") from error
 
 
 def _add_lora(backbone: nn.Module, rank: int) -> None:
     if rank:
         from peft import LoraConfig, inject_adapter_in_model
 
-        linear = [name for name, module in backbone.named_modules() if isinstance(module, nn.Linear)]
+        # PyTorch's own attention reads its output layer's weights directly, and would pass the deltas by.
+        linear = [name for name, module in backbone.named_modules() if type(module) is nn.Linear]
         if not linear:
-            raise PostmoodError(f"{type(backbone).__name__} has no linear layers for LoRA; set its lora_rank to 0")
+            raise PostmoodError(f"{type(backbone).__name__} has no linear layers for LoRA; freeze it or tune it fully")
         inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=linear), backbone)
 
 

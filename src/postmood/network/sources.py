@@ -24,9 +24,9 @@ def encoder_folder(name: str) -> Path:
     return folder
 
 
-def describe_encoder(name: str, lora_rank: int) -> EncoderSource:
+def describe_encoder(name: str) -> EncoderSource:
     checksum = file_checksum(encoder_folder(name) / ENCODER_WEIGHTS)
-    return EncoderSource(str(Path(name).resolve()) if Path(name).is_dir() else name, checksum, lora_rank)
+    return EncoderSource(str(Path(name).resolve()) if Path(name).is_dir() else name, checksum)
 
 
 def verified_folder(source: EncoderSource) -> Path:

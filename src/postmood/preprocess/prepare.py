@@ -1,7 +1,9 @@
-"""The one step that can refuse a post; later steps take whatever it lets through."""
+"""Decoding and checking a post, and choosing the parts of it that a model reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from postmood.checkpoint import Manifest
 from postmood.errors import PostError
 from postmood.preprocess.images import decode_image
 from postmood.preprocess.text import clean_text
@@ -18,18 +20,27 @@ class PreparedPost:
     ocr_text: str | None
     """As given or read, not cleaned. None while the image is still to be read."""
 
-    def model_texts(self) -> tuple[str, str]:
-        """What goes in the network's text and OCR slots."""
-        ocr_text = clean_text(self.ocr_text or "")
+    def seen_by(self, model: Manifest) -> "PreparedPost":
+        """What goes in the network's image, text and OCR slots, cleaned; `PostError` if that is nothing."""
+        text, ocr_text = self.text, clean_text(self.ocr_text or "")
         # Training never shows OCR text with no image and no text; alone, it is the post's text.
-        return (ocr_text, "") if self.pixels is None and not self.text else (self.text, ocr_text)
+        if self.pixels is None and not text and model.reads_text:
+            text, ocr_text = ocr_text, ""
+        pixels = self.pixels if model.image_encoder else None
+        seen = PreparedPost(pixels, text if model.reads_text else "", ocr_text if model.reads_ocr else "")
+        if seen.pixels is None and not seen.text and not seen.ocr_text:
+            needed = "an image" if model.image_encoder else "text"
+            raise PostError(f"the model {model.name} needs {needed}, and this post has none")
+        return seen
 
 
-def prepare(image: bytes, text: bytes, ocr_override: bytes | None) -> PreparedPost:
+def prepare(
+    image: bytes, text: bytes, ocr_override: bytes | None, decode: Callable[[bytes], Array] = decode_image
+) -> PreparedPost:
     cleaned = clean_text(_decode_text(text, "text"))
     ocr_text = None if ocr_override is None else _decode_text(ocr_override, "OCR text")
     if image:
-        return PreparedPost(decode_image(image), cleaned, ocr_text)
+        return PreparedPost(decode(image), cleaned, ocr_text)
     if not cleaned and not clean_text(ocr_text or ""):
         reason = " (links and invisible characters do not count)" if text.strip() else ""
         raise PostError(f"a post needs an image or some text{reason}")

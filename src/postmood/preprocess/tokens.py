@@ -1,5 +1,6 @@
 """Clean text to token ids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,3 +39,10 @@ class TextTokenizer:
             ids.insert(self._ocr_position, OCR_TOKEN_ID)
         unknown = sum(token == self._unknown_id for token in ids)
         return Tokens(np.array(ids, np.int32), was_cut, unknown / max(len(encoding), 1))
+
+
+def tokenizer_for(tokenizer_json: str | None, text_length: int) -> Callable[..., Tokens]:
+    """A model with no text encoder gets one blank token, whatever the text."""
+    if tokenizer_json is None:
+        return lambda text, is_ocr=False: Tokens(np.zeros(1, np.int32), False, 0)
+    return TextTokenizer(tokenizer_json, text_length)

@@ -10,23 +10,23 @@ from torch import Tensor, nn
 
 from postmood.checkpoint import Manifest
 from postmood.runtime.onnx import GRAPH_FILE
-from postmood.stages import CODE_HEAD, IMAGE_ENCODER, OCR_STAGES, TEXT_ENCODER, Arrays, StageSpec
+from postmood.stages import CODE_HEAD, OCR_STAGES, Arrays, StageSpec
 
 if TYPE_CHECKING:
-    from postmood.network.model import CodeNetwork
+    from postmood.network.model import Network
 
 _WEIGHTS_FILE = "model.safetensors"
 _ARCHITECTURE_FILES = ("config.json", "preprocessor_config.json")
 _CPU = torch.device("cpu")
 
 
-def save_stage_module(network: "CodeNetwork", spec: StageSpec, manifest: Manifest, folder: Path) -> None:
+def save_stage_module(network: "Network", spec: StageSpec, manifest: Manifest, folder: Path) -> None:
     """Merged FP16 weights, with what is needed to rebuild the module offline."""
     weights = network.stages()[spec].state_dict()
     half = {name: w.half().contiguous() if w.is_floating_point() else w for name, w in weights.items()}
     (folder / _WEIGHTS_FILE).write_bytes(save(half))
     manifest.save(folder)
-    encoder = {IMAGE_ENCODER: network.folders.image, TEXT_ENCODER: network.folders.text}.get(spec)
+    encoder = network.folders.get(spec)
     for name in _ARCHITECTURE_FILES:
         if encoder and (encoder / name).exists():
             shutil.copyfile(encoder / name, folder / name)
@@ -44,16 +44,14 @@ def load_stage_module(
 
         module = converted(folder / GRAPH_FILE, dtype)
     else:
-        from postmood.network.encoders import ImageEncoder, TextEncoder
-        from postmood.network.head import HeadProbabilities
-        from postmood.network.model import new_head
+        from postmood.network.heads.base import HeadStage
+        from postmood.network.model import ENCODERS, new_head
 
         manifest = Manifest.load(folder)
         if spec is CODE_HEAD:
-            module = HeadProbabilities(new_head(manifest))
+            module = HeadStage(new_head(manifest))
         else:
-            encoder = ImageEncoder if spec is IMAGE_ENCODER else TextEncoder
-            module = encoder(folder, manifest.feature_width, pretrained=False)
+            module = ENCODERS[spec](folder, manifest.encoders[spec], manifest.feature_width, pretrained=False)
         module.load_state_dict(load_file(folder / _WEIGHTS_FILE))
     return module.to(device, dtype).eval().requires_grad_(False)
 

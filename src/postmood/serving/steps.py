@@ -3,12 +3,17 @@
 from postmood.classifier import Classifier
 from postmood.errors import PostError
 from postmood.ocr.reader import OcrReader
+from postmood.posts import Failure
 from postmood.preprocess.prepare import prepare
 from postmood.protocol import IMAGE, OCR_OVERRIDE, OCR_TEXT, TEXT, results_to_tensors, text_column
 from postmood.serving.backend import BatchedModel, remote_stage
 from postmood.serving.tensors import posts_from_tensors, posts_to_tensors
 from postmood.stages import Arrays, Shapes, Stage, StageSpec
 from postmood.targets import find_target
+
+
+def _refusal(reason: str, row: int, row_count: int) -> PostError:
+    return PostError(f"row {row}: {reason}" if row_count > 1 else reason)
 
 
 class PrepareModel(BatchedModel):
@@ -24,7 +29,7 @@ class PrepareModel(BatchedModel):
             try:
                 posts.append(prepare(*fields))
             except PostError as error:
-                raise PostError(f"row {row}: {error}" if count > 1 else str(error)) from error
+                raise _refusal(str(error), row, count) from error
         return posts_to_tensors(posts)
 
 
@@ -55,5 +60,10 @@ class ClassifyModel(_CallingModel):
         self._classifier = Classifier(self.folder, self.stage, self.shapes)
 
     def run(self, inputs: Arrays) -> Arrays:
-        outputs = results_to_tensors(self._classifier.classify(posts_from_tensors(inputs)))
+        outcomes, results = self._classifier.classify(posts_from_tensors(inputs)), []
+        for row, outcome in enumerate(outcomes):
+            if isinstance(outcome, Failure):
+                raise _refusal(outcome.error, row, len(outcomes))
+            results.append(outcome)
+        outputs = results_to_tensors(results)
         return {output["name"]: outputs[output["name"]] for output in self.config["output"]}

@@ -1,94 +1,59 @@
-"""What training reads for each post. OCR text and frozen encoders' features are cached on disk."""
+"""A frozen backbone's output for each input, computed once and then streamed from disk."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from postmood.bundles import ocr_bundle
-from postmood.checkpoint import EncoderSource
-from postmood.errors import PostError, PostmoodError
-from postmood.ocr.reader import OcrReader
-from postmood.ocr.weights import ocr_models_checksums, ocr_models_folder
-from postmood.parallel import chunked, ordered_map, usable_cores
-from postmood.preprocess.images import resized
-from postmood.preprocess.prepare import prepare
-from postmood.preprocess.tokens import TextTokenizer
-from postmood.stages import Array
-from postmood.storage import cache_folder, key_of, published
-from postmood.targets import CPU
-from postmood.training.datasets import Example
+from postmood.datasets.samples import save_array
+from postmood.network.model import Network
+from postmood.parallel import chunked
+from postmood.stages import StageSpec
+from postmood.storage import cache_folder, key_of
 
-_BATCH = 16
-
-
-@dataclass(frozen=True)
-class Sample:
-    example: Example
-    pixels: Path | None
-    """The resized image, in the cache."""
-    has_text: bool
-    text_ids: Array
-    ocr_ids: Array
-
-
-def _save(path: Path, array: Array) -> None:
-    with published(path) as draft:
-        np.save(draft, array)
-
-
-def read_samples(examples: Sequence[Example], tokenize: TextTokenizer, side: int) -> list[Sample]:
-    """Prepare every post exactly as prediction does. Any unreadable post stops training."""
-    bundle = ocr_bundle(CPU)
-    ocr = OcrReader(bundle, CPU.stages_in(bundle), CPU.shapes)
-    key = key_of(version("postmood"), ocr_models_checksums(ocr_models_folder()))
-    cache = cache_folder() / "training" / f"posts-{key}"
-
-    def read(example: Example) -> Sample | str:
-        try:
-            image, text, override = example.post.encoded()
-            post = prepare(image, text, override)
-        except PostError as error:
-            return f"  {example.post.id}: {error}"
-        digest, pixels_file = hashlib.sha256(image).hexdigest(), None
-        if post.pixels is not None:
-            pixels_file = cache / f"{digest}-{side}.npy"
-            if not pixels_file.exists():
-                _save(pixels_file, resized(post.pixels, side, side))
-        if post.ocr_text is None:
-            text_file = cache / f"{digest}.txt"
-            if not text_file.exists():
-                with published(text_file) as draft:
-                    draft.write_text(ocr.fill_in([post])[0].ocr_text or "", "utf-8")
-            post = replace(post, ocr_text=text_file.read_text("utf-8"))
-        words, ocr_words = post.model_texts()
-        return Sample(example, pixels_file, bool(words), tokenize(words).ids, tokenize(ocr_words, is_ocr=True).ids)
-
-    outcomes = list(tqdm(ordered_map(read, examples, usable_cores()), "Reading posts", len(examples), disable=None))
-    if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
-        raise PostmoodError("\n".join([f"{len(problems)} of {len(examples)} posts cannot be read:", *problems]))
-    return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
+Backbone = Callable[[Sequence[Any]], list[Tensor]]
 
 
 class FrozenFeatures:
-    """A frozen backbone's output for each input, computed once and then streamed from disk."""
+    """Inputs are named by keys that determine them: an image's cache file, or a text's token ids."""
 
-    def __init__(self, source: EncoderSource, compute: Callable[[Sequence[Array]], list[Tensor]]) -> None:
-        self._folder = cache_folder() / "training" / f"features-{key_of(version('postmood'), source.sha256)}"
-        self._compute = compute
+    def __init__(self, network: Network, spec: StageSpec, backbone: Backbone, batch_size: int) -> None:
+        # An earlier training may have changed the backbone, though this one does not.
+        changes = hashlib.sha256()
+        for name, weight in network.own_weights().items():
+            if name.startswith(f"{spec.name}.backbone."):
+                changes.update(weight.float().cpu().numpy().tobytes())
+        source = replace(network.manifest.encoders[spec], name="")
+        self._folder = cache_folder() / "training" / f"features-{key_of(version('postmood'), source, changes.digest())}"
+        self._backbone, self._batch_size, self._name = backbone, batch_size, spec.name
 
-    def __call__(self, inputs: Sequence[Array]) -> list[Tensor]:
-        files = [self._folder / f"{hashlib.sha256(array.tobytes()).hexdigest()}.npy" for array in inputs]
-        missing = {file: array for file, array in zip(files, inputs, strict=True) if not file.exists()}
-        for batch in chunked(missing, _BATCH):
-            with torch.no_grad():
-                computed = self._compute([missing[file] for file in batch])
-            for file, features in zip(batch, computed, strict=True):
-                _save(file, features.cpu().half().numpy())
-        return [torch.from_numpy(np.load(file)).float() for file in files]
+    def fill(self, keys: Sequence[Any]) -> None:
+        """Ahead of training, and in the order given, so that like lengths can share batches."""
+        missing = self._missing(keys)
+        with tqdm(desc=f"Caching the {self._name}'s features", total=len(missing), disable=not missing or None) as bar:
+            for batch in chunked(missing.items(), self._batch_size):
+                self._compute(dict(batch))
+                bar.update(len(batch))
+
+    def __call__(self, keys: Sequence[Any]) -> list[Tensor]:
+        if missing := self._missing(keys):
+            self._compute(missing)
+        return [torch.from_numpy(np.load(self._file(key))).float() for key in keys]
+
+    def _missing(self, keys: Sequence[Any]) -> dict[Path, Any]:
+        return {file: key for key in keys if not (file := self._file(key)).exists()}
+
+    def _file(self, key: Any) -> Path:
+        return self._folder / f"{key_of(key.name if isinstance(key, Path) else key)}.npy"
+
+    @torch.no_grad()
+    def _compute(self, keys: Mapping[Path, Any]) -> None:
+        for file, features in zip(keys, self._backbone(list(keys.values())), strict=True):
+            save_array(file, features.cpu().half().numpy())

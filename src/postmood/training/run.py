@@ -1,66 +1,184 @@
-"""`postmood train`, from the data to a published checkpoint."""
+"""One training run, from data sets to a calibrated network and its checkpoint."""
 
-from dataclasses import asdict, replace
+import logging
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from postmood.checkpoint import Manifest, safe_name
+import numpy as np
+import torch
+
+from postmood.checkpoint import SEEN_FILE, Checkpoint, Manifest, safe_name
+from postmood.datasets.copies import all_fingerprints, fingerprints
+from postmood.datasets.examples import TEST, TRAIN, VALIDATION, Dataset, Example
+from postmood.datasets.samples import View, read_samples
+from postmood.datasets.splits import with_splits
 from postmood.errors import PostmoodError
-from postmood.network.encoders import ImageEncoder, tokenizer_json
-from postmood.network.sources import describe_encoder, encoder_folder
-from postmood.preprocess.tokens import TextTokenizer
-from postmood.storage import is_taken, published
-from postmood.training.datasets import TEST, TRAIN, VALIDATION, label_order, read_examples, with_validation_split
-from postmood.training.features import read_samples
+from postmood.evaluation.metrics import Predictions
+from postmood.network.model import Network
+from postmood.posts import Failure
+from postmood.preprocess.tokens import tokenizer_for
+from postmood.storage import is_taken, key_of, published
+from postmood.training.architecture import untrained_manifest
+from postmood.training.hardware import new_accelerator
+from postmood.training.objective import lessons_for
 from postmood.training.recipe import Recipe
+from postmood.training.rows import Views, views_of
+from postmood.training.teacher import teachings
 from postmood.training.trainer import Trainer
+from postmood.training.validation import predictions_by_view, validation_scores
+
+log = logging.getLogger(__name__)
 
 
-def train(
-    data: Path, output: Path, recipe: Recipe, labels: list[str] | None = None, split_folder: Path | None = None
-) -> Manifest:
-    """Train on `data` and write the checkpoint to the new folder `output`. Test posts are never opened."""
+@dataclass(frozen=True)
+class Plan:
+    data: Dataset
+    recipe: Recipe
+    labels: list[str] | None = None
+    extra: Sequence[Dataset] = field(default_factory=list)
+    parent: Checkpoint | None = None
+    teacher: Checkpoint | None = None
+
+
+def train(plan: Plan, output: Path) -> Manifest | None:
+    """Write the checkpoint to the new folder `output`. Of several processes, the first does, and returns it."""
+    output = output.resolve()
     if is_taken(output):
         raise PostmoodError(f"{output} already exists; name a new folder for the model")
-    # Entered first, so that an output which cannot be written is found before the hours of work.
+    output.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=output.parent).close()  # to fail now, not after the hours of work
+    run = Run(plan, safe_name(output.name))
+    resume_file = output.with_name(f"{output.name}.resume-{run.key[:12]}")
+    manifest = run.fit(resume_file)
+    if not run.accelerator.is_main_process:
+        return None
     with published(output, overwrite=False) as draft:
         draft.mkdir()
-        return _train_into(draft, data, recipe, labels, split_folder)
-
-
-def _train_into(
-    folder: Path, data: Path, recipe: Recipe, labels: list[str] | None, split_folder: Path | None
-) -> Manifest:
-    examples = with_validation_split(read_examples(data, split_folder), recipe.seed)
-    examples = [example for example in examples if example.split != TEST]
-    labels, ordered = label_order(examples, labels)
-    manifest = untrained_manifest(safe_name(folder.name), labels, recipe)
-    tokenize = TextTokenizer(tokenizer_json(encoder_folder(recipe.text_encoder)), recipe.text_length)
-    samples = read_samples(examples, tokenize, manifest.image_side)
-    splits = {name: [sample for sample in samples if sample.example.split == name] for name in (TRAIN, VALIDATION)}
-    trainer = Trainer(manifest, recipe, tokenize, ordered_labels=ordered)
-    metrics = trainer.fit(splits[TRAIN], splits[VALIDATION])
-    provenance = {
-        "data": data.resolve().name,
-        "posts": {name: len(split) for name, split in splits.items()},
-        "ordered_labels": ordered,
-        "device": trainer.device.type,
-        "recipe": asdict(recipe),
-    }
-    manifest = replace(manifest, training=provenance, metrics=metrics)
-    manifest.save(folder)
-    trainer.network.save(folder)
+        manifest.save(draft)
+        run.network.save(draft)
+        np.save(draft / SEEN_FILE, np.array(sorted(run.seen), np.uint64))
+    resume_file.unlink()
     return manifest
 
 
-def untrained_manifest(name: str, labels: list[str], recipe: Recipe) -> Manifest:
-    image_encoder = ImageEncoder(encoder_folder(recipe.image_encoder), recipe.feature_width, pretrained=False)
-    return Manifest(
-        name=name,
-        labels=labels,
-        image_encoder=describe_encoder(recipe.image_encoder, recipe.image_lora_rank),
-        text_encoder=describe_encoder(recipe.text_encoder, recipe.text_lora_rank),
-        image_side=image_encoder.side,
-        image_patches=image_encoder.patches,
-        text_length=recipe.text_length,
-        feature_width=recipe.feature_width,
-    )
+class Run:
+    def __init__(self, plan: Plan, name: str) -> None:
+        self._plan, self.accelerator = plan, new_accelerator()
+        if not self.accelerator.is_main_process:
+            logging.getLogger("postmood").setLevel(logging.ERROR)
+        parent = plan.parent.manifest if plan.parent else None
+        self.data = with_splits(plan.data.spelled_as(plan.labels or (parent.labels if parent else [])))
+        self.labels, self._ordered = self._label_order(parent)
+        torch.manual_seed(plan.recipe.seed)
+        self.network = Network(untrained_manifest(name, self.labels, plan.recipe, parent), plan.recipe.dropout)
+        if plan.parent:
+            self.network.start_from(plan.parent)
+        self._tokenize = tokenizer_for(self.network.tokenizer_json(), plan.recipe.text_length)
+        sources = [self.data.part(TRAIN), *self._extra_examples()]
+        with self.accelerator.main_process_first():  # the others then find the cache filled
+            views, self._unreadable = self._views([*chain(*sources), *self.data.part(VALIDATION)])
+        self._sources = [[views[example] for example in source if example in views] for source in sources]
+        self._validation = [row for example in self.data.part(VALIDATION) for row in views.get(example, {}).values()]
+        if not self._sources[0] or not self._validation:
+            raise PostmoodError("no training post, or no validation post, can be read")
+        self._rows = [row for views in chain(*self._sources) for row in views.values()]
+        posts = (row.sample.example.post for row in self._rows + self._validation if row.view is View.POST)
+        self.seen = all_fingerprints(posts).union(*(one.seen() for one in (plan.parent, plan.teacher) if one))
+        self._trainer = Trainer(self.network, plan.recipe, self.accelerator, ordered_labels=self._ordered)
+
+    @property
+    def key(self) -> str:
+        """Equal for runs that would train the same model."""
+        plan = self._plan
+        rows = [
+            (row.pixels_file and row.pixels_file.name, row.text, row.ocr, row.label)
+            for row in self._rows + self._validation
+        ]
+        others = [checkpoint and checkpoint.checksums() for checkpoint in (plan.parent, plan.teacher)]
+        return key_of(plan.recipe, self.network.manifest, self._ordered, rows, others)
+
+    def fit(self, resume_file: Path | None = None) -> Manifest:
+        """Train and calibrate `network`."""
+        plan, trainer = self._plan, self._trainer
+        whole = [row for row in self._rows if row.view is View.POST]
+        with self.accelerator.main_process_first(), trainer.scoring() as runner:
+            runner.cache_features(chain(self._rows, self._validation, trainer.augmented(whole)))
+            taught = teachings(plan.teacher, self._rows, self.labels, self.accelerator) if plan.teacher else []
+        metrics = {}
+        if plan.parent and set(self.labels) <= set(plan.parent.manifest.labels):
+            metrics["before"] = trainer.consider(0, self._validate())
+        main, *extra = lessons_for(self._sources, self.labels, plan.recipe, taught)
+        trainer.fit(main, list(chain(*extra)), self._validate, resume_file)
+        for weight in self.network.head.classifier.parameters():
+            weight.data /= trainer.progress.best["temperature"]
+        metrics |= {"validation": trainer.progress.best, "epochs": trainer.progress.epochs}
+        return replace(self.network.manifest, training=self._provenance(), metrics=metrics)
+
+    def predictions(self, split: str) -> dict[View, Predictions]:
+        """By the network as it is in memory, not as exported."""
+        examples = self.data.part(split)
+        views, _ = self._views(examples)
+        rows = [row for example in examples for row in views.get(example, {}).values()]
+        with self._trainer.scoring() as runner:
+            runner.cache_features(rows)
+            return predictions_by_view(rows, runner.logits(rows), self.labels)
+
+    def _validate(self) -> dict[str, Any]:
+        with self._trainer.scoring() as runner:
+            logits = runner.logits(self._validation)
+        return validation_scores(self._validation, logits, self.labels)
+
+    def _label_order(self, parent: Manifest | None) -> tuple[list[str], bool]:
+        labels, ordered = self.data.label_order(self._plan.labels)
+        if parent and not ordered and set(labels) <= set(parent.labels):
+            return sorted(labels, key=parent.labels.index), parent.training.get("ordered_labels", False)
+        return labels, ordered
+
+    def _views(self, examples: Sequence[Example]) -> tuple[dict[Example, Views], list[Failure]]:
+        manifest = self.network.manifest
+        samples, failures = read_samples(examples, manifest)
+        lone = self._plan.recipe.lone_modalities and bool(manifest.image_encoder) and manifest.reads_text
+        views = {sample.example: views_of(sample, manifest, self._tokenize, lone_modalities=lone) for sample in samples}
+        return views, failures
+
+    def _extra_examples(self) -> list[list[Example]]:
+        """Each extra set's training posts, less those that share a text or an image with any held-out post."""
+        if not self._plan.extra:
+            return []
+        sets = [self.data, *self._plan.extra]
+        held_out = all_fingerprints(example.post for dataset in sets for example in dataset.part(VALIDATION, TEST))
+        kept = []
+        for dataset in (extra.spelled_as(self.labels) for extra in self._plan.extra):
+            dataset.check_labels(self.labels)
+            posts = dataset.part(TRAIN, None)
+            kept.append([example for example in posts if held_out.isdisjoint(fingerprints(example.post))])
+            log.info(
+                "%s: %d posts, less %d copies of held-out ones", dataset.name, len(posts), len(posts) - len(kept[-1])
+            )
+        return kept
+
+    def _provenance(self) -> dict[str, Any]:
+        plan = self._plan
+        return {
+            "data": plan.data.name,
+            "posts": {
+                TRAIN: len(self._sources[0]),
+                VALIDATION: sum(row.view is View.POST for row in self._validation),
+                TEST: len(self.data.part(TEST)),
+            },
+            "extra": [
+                {"data": one.name, "posts": len(posts)}
+                for one, posts in zip(plan.extra, self._sources[1:], strict=True)
+            ],
+            "unreadable": [failure.id for failure in self._unreadable],
+            "from": plan.parent and plan.parent.manifest.name,
+            "teacher": plan.teacher and plan.teacher.manifest.name,
+            "ordered_labels": self._ordered,
+            "device": self.accelerator.device.type,
+            "processes": self.accelerator.num_processes,
+            "recipe": asdict(plan.recipe),
+        }

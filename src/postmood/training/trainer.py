@@ -1,134 +1,163 @@
-"""The training loop: Eq. 13 on whole posts, and cross-entropy alone on posts with a modality dropped."""
+"""The training loop: the same on a CPU, a GPU or several."""
 
 import logging
 import math
-import random
-from collections import defaultdict
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
+from accelerate import Accelerator
 from tqdm import tqdm
-from transformers import get_cosine_schedule_with_warmup
 
-from postmood.checkpoint import Manifest
-from postmood.errors import PostmoodError
-from postmood.network.losses import exclusive_loss, pair_weights, soft_contrastive_loss
-from postmood.network.model import CodeNetwork
-from postmood.parallel import chunked
-from postmood.preprocess.tokens import TextTokenizer
-from postmood.training.features import Sample
-from postmood.training.metrics import best_temperature, classification_scores
-from postmood.training.recipe import Recipe
-from postmood.training.views import View, ViewRunner, has_both_modalities
+from postmood.network.model import Network
+from postmood.stages import IMAGE_ENCODER, TEXT_ENCODER, StageSpec
+from postmood.training.batches import Batch, epoch_batches
+from postmood.training.hardware import narrow_public_weights
+from postmood.training.objective import Lessons, Objective
+from postmood.training.progress import Progress, cloned, copy_weights
+from postmood.training.recipe import FROZEN, FULL, LORA, Recipe
+from postmood.training.rows import AUGMENTED_COPIES, Row
+from postmood.training.runner import Runner
+
+# Often enough to lose little to a kill, and seldom enough that saving takes a fiftieth of the time.
+_SAVE_SECONDS, _SAVE_COST_RATIO = 20, 50
 
 log = logging.getLogger(__name__)
 
 
 class Trainer:
-    def __init__(self, manifest: Manifest, recipe: Recipe, tokenize: TextTokenizer, *, ordered_labels: bool) -> None:
-        torch.manual_seed(recipe.seed)
-        self._random = random.Random(recipe.seed)
-        self._recipe, self._labels = recipe, manifest.labels
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.network = CodeNetwork(manifest, recipe.dropout).to(self.device)
-        self._run = ViewRunner(self.network, manifest, tokenize, self.device)
-        self._pair_weights = pair_weights(len(self._labels), ordered=ordered_labels).to(self.device)
-        # Without bfloat16 instructions, a CPU emulates it far slower than it runs fp32.
-        is_gpu = self.device.type == "cuda"
-        self._use_bf16 = torch.cuda.is_bf16_supported(False) if is_gpu else torch.cpu._is_avx512_bf16_supported()
-        for module in self.network.modules():
-            # Autocast would convert these frozen weights again on every call.
-            if self._use_bf16 and isinstance(module, torch.nn.Linear) and not module.weight.requires_grad:
-                module.bfloat16()
+    def __init__(self, network: Network, recipe: Recipe, accelerator: Accelerator, *, ordered_labels: bool) -> None:
+        self._network, self._recipe, self._accelerator = network, recipe, accelerator
+        tunings = {IMAGE_ENCODER: recipe.image_tuning, TEXT_ENCODER: recipe.text_tuning}
+        self._tunings: dict[StageSpec, str] = {spec: tunings[spec] for spec in network.encoders}
+        for spec, encoder in network.encoders.items():
+            for name, weight in encoder.backbone.named_parameters():
+                weight.requires_grad_(tunings[spec] == FULL or (tunings[spec] == LORA and "lora_" in name))
+            if not network.manifest.encoders[spec].fully_tuned:
+                narrow_public_weights(encoder.backbone, accelerator)
+        frozen = [spec for spec, tuning in self._tunings.items() if tuning == FROZEN]
+        self.runner = Runner(network, frozen, accelerator.device)
+        objective = Objective(self.runner, recipe, ordered_labels=ordered_labels).to(accelerator.device)
+        groups = self._parameter_groups()
+        self._rates = [group["lr"] for group in groups]
+        optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+        self._objective, self._optimizer = accelerator.prepare(objective, optimizer)
+        weights = network.own_weights()
+        self.progress = Progress(weights, optimizer, cloned(weights) if recipe.averaged_epochs else {}, cloned(weights))
 
-    def fit(self, train: Sequence[Sample], validation: Sequence[Sample]) -> dict[str, Any]:
-        """Leave the network at its best epoch by validation loss, calibrated. Returns the metrics."""
-        recipe, network = self._recipe, self.network
-        trainable = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        lora = [weight for name, weight in trainable.items() if "lora_" in name]
-        others = [weight for name, weight in trainable.items() if "lora_" not in name]
-        groups: list[dict[str, Any]] = [{"params": others}, {"params": lora, "lr": recipe.lora_learning_rate}]
-        optimizer = torch.optim.AdamW(groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
-        steps = recipe.epochs * math.ceil(len(train) / recipe.batch_size)
-        schedule = get_cosine_schedule_with_warmup(optimizer, steps // 10, steps)
-        epochs: list[dict[str, Any]] = []
-        best: dict[str, Any] = {"validation_loss": math.inf}
-        for epoch in range(1, recipe.epochs + 1):
-            self._set_training(True)
-            totals: dict[str, float] = defaultdict(float)
-            batches = list(chunked(self._random.sample(train, len(train)), recipe.batch_size))
-            for batch in tqdm(batches, f"Epoch {epoch}/{recipe.epochs}", leave=False, disable=None):
-                losses = self._losses(batch)
-                optimizer.zero_grad()
-                torch.stack(list(losses.values())).sum().backward()
-                torch.nn.utils.clip_grad_norm_(trainable.values(), 1.0)
-                optimizer.step()
-                schedule.step()
-                for name, loss in losses.items():
-                    totals[name] += loss.item() / len(batches)
-            record = {"epoch": epoch} | {name: round(total, 4) for name, total in totals.items()}
-            log.info("%s", ", ".join(f"{name} {value}" for name, value in record.items()))
-            scores = self.evaluate(validation)
-            epochs.append(record | {"validation_loss": scores["validation_loss"]})
-            log.info("  validation loss %s, accuracy %s", scores["validation_loss"], scores["post"]["accuracy"])
-            if scores["validation_loss"] < best["validation_loss"]:
-                best = {"epoch": epoch} | scores
-                best_weights = {name: weight.detach().clone() for name, weight in trainable.items()}
-        if "epoch" not in best:
-            raise PostmoodError("training diverged; lower the recipe's learning rates")
-        network.load_state_dict(best_weights, strict=False)
-        for weight in network.head.classifier.parameters():
-            weight.data /= best["temperature"]
-        return {"validation": best, "epochs": epochs}
-
-    @torch.no_grad()
-    def evaluate(self, samples: Sequence[Sample]) -> dict[str, Any]:
-        self._set_training(False)
-        rows = [
-            (sample, view) for sample in samples for view in View if view is View.POST or has_both_modalities(sample)
-        ]
-        with self._autocast():
-            logits = torch.cat([self._run(batch).logits for batch in chunked(rows, 96)]).float()
-        scores: dict[str, Any] = {}
-        for view in View:
-            if shown := [index for index, row in enumerate(rows) if row[1] is view]:
-                predicted = [self._labels[index] for index in logits[shown].argmax(1).tolist()]
-                scores[view.value] = classification_scores([view.label(rows[index][0]) for index in shown], predicted)
-        whole = [index for index, row in enumerate(rows) if row[1] is View.POST]
-        temperature, loss = best_temperature(logits[whole], self._targets(rows)[whole])
-        return {"validation_loss": round(loss, 4), "temperature": round(temperature, 3)} | scores
-
-    def _losses(self, batch: Sequence[Sample]) -> dict[str, Tensor]:
-        paired = [index for index, sample in enumerate(batch) if has_both_modalities(sample)]
-        dropped = [(batch[index], self._random.choice([View.TEXT, View.IMAGE])) for index in paired]
-        rows = [(sample, View.POST) for sample in batch] + dropped
-        with self._autocast():
-            output = self._run(rows)
-        targets, head = self._targets(rows), self.network.head
-        errors = F.cross_entropy(output.logits.float(), targets, reduction="none")
-        losses = {
-            "classification": errors[: len(batch)].mean(),
-            "exclusive": exclusive_loss(*head.image_projection.projectors())
-            + exclusive_loss(*head.text_projection.projectors()),
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        recipe = self._recipe
+        # The first part of a name that matches decides.
+        rates = {
+            "lora_": recipe.lora_learning_rate,
+            "image_encoder.backbone.": recipe.image_learning_rate,
+            "text_encoder.backbone.": recipe.text_learning_rate,
+            "head.classifier.": recipe.classifier_learning_rate,
+            "": recipe.learning_rate,
         }
-        if paired:
-            losses["contrastive"] = soft_contrastive_loss(
-                output.shared_image[paired], output.shared_text[paired], targets[paired], self._pair_weights
-            )
-            losses["one_modality"] = errors[len(batch) :].mean()
-        return losses
+        groups: dict[str, dict[str, Any]] = {part: {"params": [], "lr": rate} for part, rate in rates.items()}
+        for name, weight in self._network.named_parameters():
+            if weight.requires_grad:
+                groups[next(part for part in rates if part in name)]["params"].append(weight)
+        return list(groups.values())
 
-    def _targets(self, rows: Sequence[tuple[Sample, View]]) -> Tensor:
-        return torch.tensor([self._labels.index(view.label(sample)) for sample, view in rows], device=self.device)
+    def augmented(self, rows: Sequence[Row], epoch: int = 0) -> list[Row]:
+        """Only CLMLF trains on augmented copies. A frozen encoder gets one copy, since each must be encoded."""
+        if self._network.manifest.head != "clmlf" or not self._recipe.contrastive:
+            return []
+        return [row.augmented(0 if self._recipe.image_tuning == FROZEN else epoch % AUGMENTED_COPIES) for row in rows]
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._use_bf16)
+    @contextmanager
+    def scoring(self) -> Iterator[Runner]:
+        self._network.eval()
+        with self._accelerator.autocast():
+            yield self.runner
 
-    def _set_training(self, training: bool) -> None:
-        self.network.train(training)
-        # Cached features must not hold dropout noise, and batch-norm statistics are not saved.
-        self.network.image_encoder.backbone.eval()
-        self.network.text_encoder.backbone.eval()
+    def fit(
+        self,
+        main: Sequence[Lessons],
+        extra: Sequence[Lessons],
+        validate: Callable[[], dict[str, Any]],
+        resume_file: Path | None,
+    ) -> None:
+        """Leave the network at its best epoch by validation loss. Every process validates, so all agree."""
+        recipe, progress = self._recipe, self.progress
+        if resume_file and resume_file.exists():
+            progress.restore(resume_file)
+            log.info("Resuming from step %d", progress.step)
+        epoch_steps = len(epoch_batches(main, extra, recipe, 0))
+        steps, next_save = recipe.epochs * epoch_steps, time.monotonic() + _SAVE_SECONDS
+        hidden = not self._accelerator.is_main_process or None
+        with tqdm(desc="Training", total=steps, initial=progress.step, unit="step", disable=hidden, leave=False) as bar:
+            for epoch in range(progress.step // epoch_steps, recipe.epochs):
+                for batch in epoch_batches(main, extra, recipe, epoch)[progress.step % epoch_steps :]:
+                    self._step(batch, epoch, steps)
+                    self._average(epoch_steps)
+                    bar.update()
+                    if ends_epoch := progress.step % epoch_steps == 0:
+                        bar.clear()
+                        self._end_epoch(epoch + 1, epoch_steps, validate)
+                    if (
+                        resume_file
+                        and self._accelerator.is_main_process
+                        and (ends_epoch or time.monotonic() > next_save)
+                    ):
+                        start = time.monotonic()
+                        progress.save(resume_file)
+                        next_save = start + max(_SAVE_SECONDS, _SAVE_COST_RATIO * (time.monotonic() - start))
+        copy_weights(progress.weights, progress.best_weights)
+
+    def _step(self, batch: Batch, epoch: int, steps: int) -> None:
+        accelerator, progress = self._accelerator, self.progress
+        # Dropout is seeded by the step, so that a resumed run repeats an unbroken one.
+        torch.manual_seed(hash((self._recipe.seed, progress.step, accelerator.process_index)) % 2**63)
+        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = rate * _warm_up_then_cosine(progress.step, steps, self._recipe.warm_up)
+        self._network.train()
+        for spec, encoder in self._network.encoders.items():
+            # Cached features must hold no dropout noise, and only full tuning saves batch-norm statistics.
+            encoder.backbone.train(self._tunings[spec] == FULL)
+        share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
+        whole, lone = [whole for whole, _ in share], [lone for _, lone in share if lone]
+        terms = self._objective(whole, lone, self.augmented([lesson.row for lesson in whole], epoch))
+        self._optimizer.zero_grad()
+        accelerator.backward(sum(terms.values()))
+        accelerator.clip_grad_norm_([w for group in self._optimizer.param_groups for w in group["params"]], 1.0)
+        self._optimizer.step()
+        progress.step += 1
+        for name, term in terms.items():
+            progress.loss_sums[name] = progress.loss_sums.get(name, 0) + term.item()
+
+    def _average(self, epoch_steps: int) -> None:
+        progress = self.progress
+        # Early steps are averaged over less, so that the untrained weights are soon forgotten.
+        span = max(1, min(self._recipe.averaged_epochs * epoch_steps, progress.step / 4))
+        for name, averaged in progress.averaged.items():
+            averaged.lerp_(progress.weights[name], 1 / span)
+
+    def _end_epoch(self, epoch: int, epoch_steps: int, validate: Callable[[], dict[str, Any]]) -> None:
+        progress = self.progress
+        latest = cloned(progress.weights) if progress.averaged else {}
+        copy_weights(progress.weights, progress.averaged)
+        losses = {name: round(total / epoch_steps, 4) for name, total in progress.loss_sums.items()}
+        scores = self.consider(epoch, validate())
+        copy_weights(progress.weights, latest)
+        record = {"validation_loss": scores["validation_loss"], "validation_accuracy": scores["post"]["accuracy"]}
+        progress.epochs.append({"epoch": epoch} | losses | record)
+        progress.loss_sums = {}
+        log.info("%s", ", ".join(f"{name} {value}" for name, value in progress.epochs[-1].items()))
+
+    def consider(self, epoch: int, scores: dict[str, Any]) -> dict[str, Any]:
+        """Keep the network's present weights if these scores are the best yet."""
+        if scores["validation_loss"] < self.progress.best.get("validation_loss", math.inf):
+            self.progress.best = {"epoch": epoch} | scores
+            copy_weights(self.progress.best_weights, self.progress.weights)
+        return scores
+
+
+def _warm_up_then_cosine(step: int, steps: int, warm_up: float) -> float:
+    rising = int(warm_up * steps)
+    return (step + 1) / rising if step < rising else (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2

@@ -15,8 +15,7 @@ from postmood.export.graphs.half import mixed_precision
 from postmood.export.graphs.parity import TOLERANCES, ParityError, Source, check_parity
 from postmood.export.graphs.quantize import quantized
 from postmood.export.graphs.tracing import traced_graph
-from postmood.network.encoders import tokenizer_json
-from postmood.network.model import CodeNetwork
+from postmood.network.model import Network
 from postmood.ocr.reader import ALPHABET_FILE
 from postmood.parallel import usable_cores
 from postmood.preprocess.tokens import TextTokenizer
@@ -41,12 +40,13 @@ def build_ocr(models: Path, target: Target, bundle: Path) -> None:
 
 def build_checkpoint(checkpoint: Checkpoint, target: Target, bundle: Path) -> None:
     manifest = checkpoint.manifest
-    log.info("Loading %s and %s", manifest.image_encoder.name, manifest.text_encoder.name)
-    network = CodeNetwork.load(checkpoint)
-    tokenizer = tokenizer_json(network.folders.text)
+    log.info("Loading %s", " and ".join(source.name for source in manifest.encoders.values()))
+    network = Network.load(checkpoint)
     manifest.save(bundle)
-    (bundle / TOKENIZER_FILE).write_text(tokenizer, "utf-8")
-    tokenize = TextTokenizer(tokenizer, manifest.text_length)
+    tokenize = None
+    if tokenizer := network.tokenizer_json():
+        (bundle / TOKENIZER_FILE).write_text(tokenizer, "utf-8")
+        tokenize = TextTokenizer(tokenizer, manifest.text_length)
     for spec, module in network.stages().items():
         log.info("Building %s's %s", manifest.name, spec.name)
         source = Source(spec, TorchStage(module, spec), manifest.sizes, tokenize)

@@ -1,0 +1,51 @@
+"""Score a model on labelled posts."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from postmood.checkpoint import Checkpoint
+from postmood.commands.options import add_data_options, add_model_options, model_and_target
+from postmood.datasets.examples import SPLITS
+from postmood.errors import PostmoodError, needs_extra
+from postmood.evaluation.text_tables import markdown, score_table
+from postmood.storage import published
+from postmood.targets import find_target
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_data_options(parser)
+    parser.add_argument("--on", choices=[*SPLITS, "all"], help="which posts (default: the held-out ones)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("-o", "--output", type=Path, metavar="HTML", help="also write a report")
+    parser.add_argument("--overwrite", action="store_true", help="replace the report if it exists")
+    add_model_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    output = arguments.output
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        raise PostmoodError(f"the report is a web page, so name it .html, not {output.name}; --json prints JSON")
+    if output and output.exists() and not (arguments.overwrite and output.is_file()):
+        raise PostmoodError(f"{output} already exists; pass --overwrite to replace it")
+    model, target = model_and_target(arguments)
+    with needs_extra("local"):
+        from postmood.datasets.reading import read_dataset
+        from postmood.evaluation.evaluate import evaluate
+
+    dataset = read_dataset(arguments.data, arguments.split)
+    evaluation = evaluate(Checkpoint.find(model), find_target(target), dataset, arguments.on)
+    if arguments.json:
+        print(json.dumps(evaluation.to_dict(), indent=2))
+    else:
+        print(f"{evaluation.model.name} on {evaluation.subject}", *evaluation.notes, sep="\n")
+        if evaluation.unreadable:
+            print(f"{len(evaluation.unreadable)} unreadable posts are left out.")
+        print(markdown(score_table(evaluation.scores(), evaluation.model.labels)))
+    if output:
+        with needs_extra("local"):
+            from postmood.evaluation.report import html_report
+
+        with published(output, overwrite=arguments.overwrite) as draft:
+            draft.write_text(html_report(evaluation), "utf-8")
+    return 0
