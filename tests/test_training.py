@@ -103,7 +103,7 @@ def test_two_processes_train_one_model(topics_file, tmp_path):
         "-o",
         "model",
     ]
-    on_the_cpu = os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    on_the_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
     run = subprocess.run(command, env=on_the_cpu, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0 and run.stdout.count("Wrote") == 1, run.stderr
     manifest = Checkpoint.find(tmp_path / "model").manifest

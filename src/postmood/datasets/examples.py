@@ -56,9 +56,9 @@ class Dataset:
         spelling = {label.casefold(): label for label in labels}
 
         def respelled(example: Example) -> Example:
-            names = [name for name in ("label", "image_label", "text_label") if getattr(example, name)]
-            old = {name: getattr(example, name) for name in names}
-            return replace(example, **{name: spelling.get(label.casefold(), label) for name, label in old.items()})
+            old = (example.label, example.image_label or "", example.text_label or "")
+            label, image_label, text_label = (spelling.get(label.casefold(), label) for label in old)
+            return replace(example, label=label, image_label=image_label or None, text_label=text_label or None)
 
         return replace(self, examples=list(map(respelled, self.examples)))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from postmood.datasets.examples import SPLIT_NAMES, Dataset, Example
 from postmood.errors import PostmoodError
-from postmood.post_files import read_rows
+from postmood.files.posts import read_rows
 from postmood.posts import Failure
 
 

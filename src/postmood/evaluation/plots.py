@@ -47,11 +47,11 @@ def representation_map(representations: Array, predictions: Predictions) -> str 
     if len(shown) < _FEWEST_POINTS:
         return None
     tsne = TSNE(perplexity=min(30, (len(shown) - 1) / 3), init="random", random_state=0)
-    points, truth = tsne.fit_transform(representations[shown]), predictions.truth[shown]
+    (x, y), truth = tsne.fit_transform(representations[shown]).T, predictions.truth[shown]
     figure = Figure((7, 5), layout="constrained")
     axes = figure.subplots()
     dots = [
-        axes.scatter(*points[truth == index].T, s=16, color=colour, marker=marker, alpha=0.75, linewidths=0)
+        axes.scatter(x[truth == index], y[truth == index], 16, color=colour, marker=marker, alpha=0.75, linewidths=0)
         for index, colour, marker in zip(range(len(predictions.labels)), cycle(_COLOURS), cycle(_MARKERS))
     ]
     axes.set(xticks=[], yticks=[])

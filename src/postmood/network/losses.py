@@ -42,4 +42,6 @@ def data_contrastive_loss(representations: Tensor, augmented: Tensor) -> Tensor:
 
 
 def _similarities(rows: Tensor, columns: Tensor) -> Tensor:
-    return F.normalize(rows.float(), dim=1) @ F.normalize(columns.float(), dim=1).T / TAU
+    # Divided by so small a temperature, bfloat16's rounding would be as large as the loss.
+    with torch.autocast(rows.device.type, enabled=False):
+        return F.normalize(rows.float(), dim=1) @ F.normalize(columns.float(), dim=1).T / TAU

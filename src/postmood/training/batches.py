@@ -32,4 +32,4 @@ def epoch_batches(main: Sequence[Lessons], extra: Sequence[Lessons], recipe: Rec
 
 
 def _lone(views: Lessons, chance: random.Random) -> Lesson | None:
-    return chance.choice([lesson for view, lesson in views.items() if view is not View.POST] or [None])  # type: ignore[list-item]
+    return chance.choice([lesson for view, lesson in views.items() if view is not View.POST] or [None])

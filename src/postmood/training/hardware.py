@@ -1,18 +1,18 @@
 """The device, its precision and the other processes, through accelerate."""
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, PartialState
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import nn
 
 
 def new_accelerator() -> Accelerator:
-    if PartialState().device.type == "cuda":
+    if has_gpu := torch.cuda.is_available():
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     else:  # without bfloat16 instructions, a CPU emulates it far slower than it runs fp32
         precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
     # A batch of texts alone leaves the image encoder unused.
     handlers = [DistributedDataParallelKwargs(find_unused_parameters=True)]
-    return Accelerator(mixed_precision=precision, kwargs_handlers=handlers)
+    return Accelerator(cpu=not has_gpu, mixed_precision=precision, kwargs_handlers=handlers)
 
 
 def narrow_public_weights(backbone: nn.Module, accelerator: Accelerator) -> None:

@@ -37,14 +37,14 @@ class Recipe:
     reads_image: bool = True
     reads_text: bool = True
     reads_ocr: bool = True
-    feature_width: int = 256
+    feature_width: int = 192
     text_length: int = 96
 
     image_tuning: str = FROZEN
     text_tuning: str = LORA
     lora_rank: int = 8
 
-    epochs: int = 4
+    epochs: int = 3
     batch_size: int = 32
     learning_rate: float = 3e-4
     classifier_learning_rate: float = 3e-4
@@ -54,13 +54,13 @@ class Recipe:
     warm_up: float = 0.1
     weight_decay: float = 0.05
     dropout: float = 0.3
-    averaged_epochs: float = 0.0
+    averaged_epochs: float = 0.5
     seed: int = 0
 
     contrastive: bool = True
     lone_modalities: bool = True
-    balance: float = 0.0
-    extra_share: float = 1.0
+    balance: float = 0.3
+    extra_share: float = 0.5
     teacher_share: float = 0.5
 
     @classmethod

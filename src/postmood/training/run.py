@@ -108,7 +108,7 @@ class Run:
         with self.accelerator.main_process_first(), trainer.scoring() as runner:
             runner.cache_features(chain(self._rows, self._validation, trainer.augmented(whole)))
             taught = teachings(plan.teacher, self._rows, self.labels, self.accelerator) if plan.teacher else []
-        metrics = {}
+        metrics: dict[str, Any] = {}
         if plan.parent and set(self.labels) <= set(plan.parent.manifest.labels):
             metrics["before"] = trainer.consider(0, self._validate())
         main, *extra = lessons_for(self._sources, self.labels, plan.recipe, taught)

@@ -12,6 +12,12 @@ def _reordered(sequence: Tensor, positions: Tensor) -> Tensor:
     return sequence.gather(1, positions.clamp(0, sequence.shape[1] - 1).unsqueeze(2).expand_as(sequence))
 
 
+def _lengthened(sequence: Tensor, length: int) -> Tensor:
+    zero = sequence.new_zeros(sequence.shape[0], 1, *sequence.shape[2:])
+    positions = torch.arange(length, device=sequence.device).clamp(max=sequence.shape[1])
+    return torch.cat([sequence, zero], 1).index_select(1, positions)
+
+
 class _Mean(nn.Module):
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         return masked_mean(words, mask)
@@ -36,12 +42,15 @@ class _Convolutions(nn.Module):
 class _BiLstm(nn.Module):
     """Zhou et al. (2016): both directions' states are added, then pooled by attention."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, most_words: int) -> None:
         super().__init__()
+        self._most_words = most_words
         self.onwards, self.backwards = (nn.LSTM(width, width, batch_first=True) for _ in range(2))
         self.relevance = nn.Linear(width, 1, bias=False)
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # PyTorch exports an LSTM for one length only
+            words, mask = (_lengthened(tensor, self._most_words) for tensor in (words, mask))
         # Each row is mirrored within its own length: a bidirectional layer would start in the padding.
         mirror = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1], device=mask.device)
         states = self.onwards(words)[0] + _reordered(self.backwards(_reordered(words, mirror))[0], mirror)
@@ -53,8 +62,11 @@ class ConcatHead(Head):
     def __init__(self, manifest: Manifest, dropout: float = 0.0) -> None:
         super().__init__(manifest, dropout)
         self.reads_image = manifest.image_encoder is not None
-        summaries = {"cnn": _Convolutions, "bilstm": _BiLstm}
-        self.summary = summaries[manifest.head](manifest.feature_width) if manifest.head in summaries else _Mean()
+        self.summary: nn.Module = _Mean()
+        if manifest.head == "cnn":
+            self.summary = _Convolutions(manifest.feature_width)
+        elif manifest.head == "bilstm":
+            self.summary = _BiLstm(manifest.feature_width, manifest.text_length * (self.reads_text + self.reads_ocr))
 
     def fuse(self, image: Tensor, text: Tokens, ocr: Tokens) -> Fused:
         summaries = [image.mean(1)] if self.reads_image else []
