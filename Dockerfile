@@ -14,5 +14,5 @@ ENV HOME=/var/cache/postmood POSTMOOD_CACHE=/var/cache/postmood
 VOLUME /var/cache/postmood
 USER 1000
 EXPOSE 8000 8001 8002
-HEALTHCHECK --start-period=30m CMD ["curl", "--fail", "--silent", "http://127.0.0.1:8000/v2/models/postmood/ready"]
+HEALTHCHECK --start-period=30m CMD ["postmood", "probe", "--timeout", "25"]
 CMD ["postmood", "serve", "--target", "tensorrt", "--host", "0.0.0.0"]

@@ -41,7 +41,7 @@ reproduce: .venv/ready
 	$(BIN)/postmood reproduce $(or $(MVSA),$(error set MVSA to the folder of MVSA-Single)) -o build/reproduce $(ARGS)
 
 loadtest: .venv/ready
-	$(BIN)/python -m loadtest.run_locust $(if $(POSTS),--posts $(POSTS)) $(ARGS)
+	$(BIN)/python -m loadtest.run_locust $(SCENARIOS) $(if $(POSTS),--posts $(POSTS)) $(ARGS)
 
 bench: .venv/ready $(STOCK)/ready
 	$(BIN)/python -m loadtest.bench --posts $(NEEDS_POSTS) $(if $(MEMES),--memes $(MEMES)) \

@@ -65,7 +65,7 @@ def main() -> None:
                 word_f1(read, [meme.text or "" for meme in memes]) for read in (ours, *stock["memes"])
             )
             print(f"OCR word F1 on {len(memes)} memes: postmood {score:.3f}, paddleocr {max(stock_scores):.3f}")
-    with temporary_server(arguments.model, "cpu") as (server, pid), Client(server) as client:
+    with temporary_server(arguments.model, "cpu") as (server, pid), Client(server.grpc) as client:
         report("through Triton", client, pid)
 
 

@@ -14,11 +14,11 @@ from postmood.targets import find_target
 
 
 @contextmanager
-def temporary_server(model: str, target: str) -> Iterator[tuple[str, int]]:
-    """Yields its gRPC address and its process id."""
+def temporary_server(model: str, target: str, cache_megabytes: int | None = 0) -> Iterator[tuple[Endpoints, int]]:
+    """Yields its addresses and its process id. It has no response cache, unless one is asked for."""
     endpoints = Endpoints.on_free_ports()
     with tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
         repository = Path(scratch, "repository")
         export_repository(Checkpoint.find(model), find_target(target), repository, usable_cores())
-        with running_server(repository, endpoints) as process:
-            yield endpoints.grpc, process.pid
+        with running_server(repository, endpoints, cache_megabytes=cache_megabytes) as server:
+            yield endpoints, server.process.pid

@@ -11,14 +11,16 @@ from pathlib import Path
 import psutil
 
 from postmood import Failure, Post, read_posts
+from postmood.datasets.mvsa import LABELS_FILE
 from postmood.datasets.reading import read_dataset
 from postmood.parallel import usable_cores
 from postmood.predictor import Predictor
 
 
 def load_posts(source: Path, limit: int | None = None) -> list[Post]:
-    """From a posts file or an MVSA-Single folder, with each image's bytes in memory."""
-    posts = [example.post for example in read_dataset(source).examples] if source.is_dir() else list(read_posts(source))
+    """From a posts file, a folder of images or an MVSA folder, with each image's bytes in memory."""
+    is_mvsa = (source / LABELS_FILE).is_file()
+    posts = [example.post for example in read_dataset(source).examples] if is_mvsa else list(read_posts(source))
     return [replace(post, image=post.image_bytes()) for post in posts[:limit] if isinstance(post, Post)]
 
 
@@ -35,16 +37,21 @@ class Peak:
     gigabytes: float = 0.0
 
 
+def gigabytes_of(pid: int) -> float:
+    """The proportional set size of a process and its children, shared memory included."""
+    root = psutil.Process(pid)
+    return sum(process.memory_full_info().pss for process in [root, *root.children(recursive=True)]) / 1e9
+
+
 @contextmanager
 def peak_memory(pid: int) -> Iterator[Peak]:
-    """The proportional set size of a process and its children, shared memory included, twice a second."""
-    peak, done, root = Peak(), threading.Event(), psutil.Process(pid)
+    """Read twice a second."""
+    peak, done = Peak(), threading.Event()
 
     def watch() -> None:
         while not done.wait(0.5):
             with suppress(psutil.NoSuchProcess):
-                total = sum(process.memory_full_info().pss for process in [root, *root.children(recursive=True)])
-                peak.gigabytes = max(peak.gigabytes, total / 1e9)
+                peak.gigabytes = max(peak.gigabytes, gigabytes_of(pid))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

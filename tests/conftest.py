@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 from PIL import Image
 
 from loadtest.workload import load_posts
@@ -16,6 +17,9 @@ from postmood.protocol import Endpoints
 from postmood.serving.server import running_server
 from postmood.targets import CPU
 from tests.helpers import SMALL, postmood, recipe_options
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -109,4 +113,10 @@ def server(repository, tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(server):
     with Client(server.grpc) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def http_client(server):
+    with Client(server.http) as opened:
         yield opened

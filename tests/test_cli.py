@@ -50,8 +50,8 @@ def test_files_are_not_overwritten_unasked(tmp_path):
     [
         (["predict"], "either a posts file"),
         (["predict", "missing.csv"], "cannot read missing.csv"),
-        (["predict", "--text", "a", "--model", "huge"], "name a shipped one (base)"),
-        (["predict", "--text", "a", "-o", "out.csv"], "JSON Lines"),
+        (["predict", "--text", "a", "--model", "huge"], "name a shipped one (base"),
+        (["predict", "--text", "a", "-o", "out.xls"], "JSON Lines or CSV"),
         (["predict", "--text", "a", "--server", "localhost"], "HOST:PORT"),
         (["serve", "--repository", ".", "--model", "base"], "leave out --model"),
     ],

@@ -15,7 +15,7 @@ def difference(pixels, image):
 
 @pytest.mark.parametrize(
     ("mode", "format"),
-    [("RGB", name) for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")]
+    [("RGB", name) for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")]
     + [("CMYK", "JPEG"), ("P", "PNG"), ("RGBA", "PNG")],
 )
 def test_formats_give_the_clean_pixels(mode, format):

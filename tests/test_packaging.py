@@ -37,3 +37,13 @@ def test_an_install_outside_the_checkout_predicts(wheel, tmp_path, source):
     assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(site_packages))
     predict = [tmp_path / "bin" / "postmood", "predict", "--image", EXAMPLES / "sunny.jpg"]
     assert "BEST DAY EVER" in subprocess.check_output(predict, cwd=tmp_path, text=True)
+
+
+def test_the_client_extra_has_no_torch_and_works_on_numpy_2(wheel, server, tmp_path):
+    venv.create(tmp_path)
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "bin" / "python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", f"{wheel}[client]", "numpy>=2"], check=True)
+    assert "torch" not in subprocess.check_output([*pip, "list"], text=True)
+    for address in (server.grpc, server.http):
+        predict = [tmp_path / "bin" / "postmood", "predict", "--image", EXAMPLES / "sunny.jpg", "--server", address]
+        assert "BEST DAY EVER" in subprocess.check_output(predict, cwd=tmp_path, text=True)

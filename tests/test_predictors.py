@@ -1,14 +1,16 @@
 """What `Pipeline` and `Client` must both do."""
 
 import pytest
+from PIL import Image
 
 from postmood import Failure, Post, PostError
-from tests.helpers import EXAMPLES, largest_difference
+from tests.helpers import EXAMPLES, encoded, largest_difference, picture
+from tests.posted_images import POSTED_IMAGES, WORDS
 
 SUNNY = EXAMPLES / "sunny.jpg"
 
 
-@pytest.fixture(params=["pipeline", "client"])
+@pytest.fixture(params=["pipeline", "client", "http_client"])
 def predictor(request):
     return request.getfixturevalue(request.param)
 
@@ -45,6 +47,24 @@ def test_ocr_text_stands_in_for_ocr(predictor):
     none, other = predictor.predict(SUNNY, ocr_text=""), predictor.predict(SUNNY, ocr_text="death and misery")
     assert (none.ocr_text, other.ocr_text) == ("", "death and misery")
     assert other.probabilities["negative"] > read.probabilities["negative"]
+
+
+@pytest.mark.parametrize("name", POSTED_IMAGES)
+def test_images_as_people_post_them(predictor, name):
+    result = predictor.predict(POSTED_IMAGES[name](), "what a wonderful day")
+    assert (result.label, result.ocr_text) == ("positive", WORDS)
+
+
+def test_a_thumbnail_and_a_sliver_get_an_answer(predictor):
+    for size in ((48, 48), (1, 1), (2, 3000)):
+        assert predictor.predict(encoded(Image.open(SUNNY).resize(size)), "what a wonderful day").label == "positive"
+
+
+def test_a_screenshot_of_300_lines_is_read_whole_and_said_to_be_cut(client):
+    lines = {(10, 10 + 21 * number): f"Line {number}" for number in range(300)}
+    result = client.predict(encoded(picture((800, 6500), lines, 16)))
+    assert result.ocr_text.replace(" ", "").splitlines() == [line.replace(" ", "") for line in lines.values()]
+    assert result.warnings == ["the OCR text was cut to the model's 96 tokens"]
 
 
 def test_warnings(predictor):

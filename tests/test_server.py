@@ -1,6 +1,5 @@
 import json
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -9,12 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 import pytest
+import urllib3
 from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
 
-from loadtest.run_locust import run_locust
-from postmood import Client, Post, PostmoodError
+from loadtest.run_locust import parse, run_scenario
+from loadtest.traffic import uncached
+from postmood import PostmoodError
 from postmood.examples import POSTS_FILE
 from postmood.protocol import Endpoints
+from postmood.serving.metrics import Metrics
 from postmood.serving.server import running_server
 from tests.helpers import EXAMPLES, ROOT, postmood
 
@@ -53,7 +55,7 @@ def test_separate_requests_share_batches(triton, client, example_posts):
         return np.array([stats.inference_count, stats.execution_count])
 
     before = counts()
-    list(client.predict_many(example_posts * 6))
+    list(client.predict_many(map(uncached, example_posts * 6)))
     posts, executions = counts() - before
     assert executions < posts == 30
 
@@ -102,30 +104,57 @@ def test_the_example_clients(server, script, arguments, expected):
     assert expected in subprocess.check_output(command, text=True, timeout=120)
 
 
-def test_locust_reports_its_figures(server):
-    line = run_locust(server.grpc, POSTS_FILE, users=3, seconds=4)
-    assert all(part in line for part in ("posts/s", "p50", "p95", "p99", " 0 failed"))
+def test_a_repeated_post_is_answered_from_the_cache(server, client):
+    def runs():
+        return Metrics(server).by("model", "nv_inference_count")
+
+    first, before = client.predict(SUNNY, "once more"), runs()
+    assert client.predict(SUNNY, "once more") == first
+    assert runs()["prepare"] == before["prepare"] and Metrics(server).total("postmood_cache_hits")
+    client.probe()
+    assert [model for model, count in runs().items() if count == before[model]] == []
 
 
-def test_no_server_is_an_error_not_a_failed_post():
-    with Client(Endpoints.on_free_ports().grpc) as client, pytest.raises(PostmoodError, match="no answer from"):
-        list(client.predict_many([Post(text="hello")]))
+def test_model_control_and_logging_are_closed_to_clients(server, triton):
+    for call in (lambda: triton.unload_model("ocr"), lambda: triton.update_log_settings({"log_verbose_level": 1})):
+        with pytest.raises(InferenceServerException, match="restricted"):
+            call()
+    assert urllib3.request("POST", f"{server.http}/v2/repository/models/ocr/unload").status == 403
 
 
-def test_serve_starts_answers_and_stops_with_all_its_processes():
-    endpoints = Endpoints.on_free_ports()
-    command = [sys.executable, "-m", "postmood", "serve"]
-    command += [f"--{service}-port={port}" for service, port in endpoints.ports.items()]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serve:
+@pytest.mark.parametrize("image", [str(SUNNY), SUNNY.as_uri()])
+def test_a_path_or_url_in_a_request_is_not_opened(triton, image):
+    with pytest.raises(InferenceServerException, match="not a readable JPEG"):
+        infer(triton, IMAGE=[image.encode()])
+
+
+def test_a_bad_post_has_status_400_over_http(server):
+    request = {"inputs": [{"name": "IMAGE", "shape": [1, 1], "datatype": "BYTES", "data": ["junk"]}]}
+    response = urllib3.request("POST", f"{server.http}/v2/models/postmood/infer", json=request)
+    assert response.status == 400 and "bad post: the image is not" in response.json()["error"]
+
+
+def test_overload_is_refused_and_a_retrying_client_gets_through(server, triton, client):
+    def send(number):
         try:
-            assert any(line.startswith("postmood is ready") for line in serve.stdout)
-            children = psutil.Process(serve.pid).children(recursive=True)
-            with Client(endpoints.grpc) as client:
-                assert client.predict(text="so happy").label == "positive"
-        finally:
-            serve.send_signal(signal.SIGTERM)
-        assert serve.wait(60) == 0
-    assert psutil.wait_procs(children, timeout=10)[1] == []
+            return infer(triton, IMAGE=[SUNNY.read_bytes()], TEXT=[b"so happy %d" % number]).as_numpy("LABEL")[0, 0]
+        except InferenceServerException as error:
+            return error.status()
+
+    with ThreadPoolExecutor(120) as pool:
+        answers = pool.map(send, range(120))
+        assert client.predict(text="so sad, and in a crowd").label == "negative"
+        assert set(answers) == {b"positive", "StatusCode.UNAVAILABLE"}
+    assert Metrics(server).total("postmood_refused_posts") > 0
+
+
+@pytest.mark.parametrize(("protocol", "p99", "missed"), [("grpc", 600, 0), ("http", 1e-6, 1)])
+def test_locust_checks_answers_and_objectives(server, tmp_path, protocol, p99, missed):
+    arguments = parse(f"--users 3 --seconds 4 --corrupt 0.3 --protocol {protocol} --p99 {p99} -o {tmp_path}".split())
+    faults = run_scenario("steady", arguments, server, None)
+    assert len(faults) == missed and all("p99 is" in fault for fault in faults)
+    assert "| ocr_recognizer" in (tmp_path / f"steady-{protocol}" / "report.md").read_text()
+    assert (tmp_path / f"steady-{protocol}" / "latency.svg").exists()
 
 
 def test_a_taken_port_is_named():
@@ -141,7 +170,7 @@ def test_a_config_that_differs_from_its_graph_is_refused(repository, tmp_path):
     config.write_text(config.read_text().replace("dims: [3]", "dims: [4]"))
     with (
         (tmp_path / "log").open("wb") as log,
-        pytest.raises(PostmoodError, match="did not become ready"),
+        pytest.raises(PostmoodError, match="did not load"),
         running_server(broken, Endpoints.on_free_ports(), log),
     ):
         pass

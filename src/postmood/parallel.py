@@ -10,6 +10,9 @@ from typing import TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 
+READ_AHEAD = 8
+"""Items queued for each worker: enough that one slow item does not leave the other workers idle."""
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -28,10 +31,10 @@ def ordered_map(function: Callable[[T], U], items: Iterable[T], workers: int) ->
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            # Far enough ahead that one slow item does not leave the other workers idle.
-            if len(pending) >= 8 * workers:
+            if len(pending) >= READ_AHEAD * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        # Not waiting, so that Ctrl-C is not held up by a client that is retrying.
+        pool.shutdown(wait=False, cancel_futures=True)

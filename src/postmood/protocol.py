@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from postmood.posts import PostId, Result
+from postmood.posts import Post, PostId, Result
 from postmood.stages import Array, Arrays, Tensor
 
-ENSEMBLE = "postmood"
-# Triton reports every error from inside an ensemble in one way; this marks those that are the post's fault.
+ENSEMBLE, PIPELINE = "postmood", "pipeline"
+LIVE_FILE = "live.txt"
+"""In a served repository, the name of the pipeline that takes new posts; empty while the server stops."""
+IN_FLIGHT_METRIC = "postmood_posts_in_flight"
+# Triton reports every error from inside an ensemble in one way; these mark a post's fault, and overload.
 BAD_POST = "bad post: "
+REFUSED = "try again: "
 
 IMAGE, TEXT, OCR_OVERRIDE = INPUTS = tuple(Tensor(name, "object", (1,)) for name in ("IMAGE", "TEXT", "OCR_OVERRIDE"))
 LABEL, OCR_TEXT, MODEL, WARNINGS = (Tensor(name, "object", (1,)) for name in ("LABEL", "OCR_TEXT", "MODEL", "WARNINGS"))
@@ -43,6 +47,10 @@ class Endpoints:
     def grpc(self) -> str:
         return f"{self.host}:{self.grpc_port}"
 
+    @property
+    def http(self) -> str:
+        return f"http://{self.host}:{self.http_port}"
+
 
 def bytes_column(values: Sequence[bytes]) -> Array:
     """A [batch, 1] BYTES tensor. It is an object array, since `np.bytes_` drops trailing zero bytes."""
@@ -51,6 +59,10 @@ def bytes_column(values: Sequence[bytes]) -> Array:
 
 def text_column(values: Sequence[str]) -> Array:
     return bytes_column([value.encode() for value in values])
+
+
+def inputs_of(post: Post) -> dict[str, bytes]:
+    return {tensor.name: value for tensor, value in zip(INPUTS, post.encoded(), strict=True) if value is not None}
 
 
 def results_to_tensors(results: Sequence[Result]) -> Arrays:

@@ -1,54 +1,98 @@
-"""The gRPC client of a postmood server."""
+"""The client of a postmood server."""
 
-from collections.abc import Sequence
-from typing import Any
+import random
+import time
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from threading import BoundedSemaphore, Event
 
+from postmood.clients.probe import probe
+from postmood.clients.transport import Connection, NoAnswerError, RefusedError, Transport
 from postmood.errors import PostError, PostmoodError, needs_extra
 from postmood.posts import Failure, Outcome, Post
 from postmood.predictor import Predictor
-from postmood.protocol import BAD_POST, ENSEMBLE, INPUTS, OUTPUTS, Endpoints, bytes_column, result_from_row
+from postmood.protocol import ENSEMBLE, Endpoints, inputs_of, result_from_row
+from postmood.stages import Arrays
 
-_LOCAL_SERVER = Endpoints().grpc
+DEFAULT_TIMEOUT = 120
+LOCAL_SERVER = Endpoints().grpc
+# A server that has never answered is more likely misnamed than restarting.
+_FIRST_CONTACT_SECONDS = 3
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 2
 
 
 class Client(Predictor):
     """Scores posts on a server, one a request so that each fails alone; the server batches them.
 
-    `predict_many` keeps `workers` requests in flight. `timeout` is in seconds, for each post.
-    A server that cannot be reached, or does not answer in time, raises `PostmoodError`.
+    At most `workers` requests are in flight. A refusal or a lost connection is retried, with back-off, until the
+    post's `timeout` in seconds has passed; then, as for any fault that is not the post's, `PostmoodError` is raised.
     """
 
-    def __init__(self, server: str = _LOCAL_SERVER, *, workers: int = 8, timeout: float = 120) -> None:
-        with needs_extra("client"):
-            import tritonclient.grpc
-
-        if "://" in server or not server.rpartition(":")[2].isdigit():
-            raise PostmoodError(f"a server is named as HOST:PORT, not '{server}'")
+    def __init__(
+        self,
+        server: str = LOCAL_SERVER,
+        *,
+        workers: int = 8,
+        timeout: float = DEFAULT_TIMEOUT,
+        retry: bool = True,
+        headers: Mapping[str, str] | None = None,
+        ca_file: str | PathLike[str] | None = None,
+    ) -> None:
         super().__init__(workers, batch_size=1)
-        self._grpc = tritonclient.grpc
-        self._server, self._timeout = server, timeout
-        self._triton = tritonclient.grpc.InferenceServerClient(server)
+        self._transport = _transport(server, headers, ca_file)
+        self._timeout, self._retry = timeout, retry
+        self._slots, self._closed, self._was_reached = BoundedSemaphore(workers), Event(), False
 
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
         return [post if isinstance(post, Failure) else self._ask(post) for post in posts]
 
+    def probe(self) -> None:
+        """Raise unless the server can make a real inference, or is up but too busy to."""
+        probe(self._transport, self._timeout)
+
     def _ask(self, post: Post) -> Outcome:
         try:
-            response = self._triton.infer(ENSEMBLE, self._inputs(post), client_timeout=self._timeout)
+            with self._slots:
+                return result_from_row(post.id, self._infer_until_answered(inputs_of(post)))
         except PostError as error:
             return Failure(post.id, str(error))
-        except self._grpc.InferenceServerException as error:
-            if reason := error.message().partition(BAD_POST)[2]:
-                return Failure(post.id, reason)
-            raise PostmoodError(f"no answer from the gRPC server at {self._server}: {error}") from error
-        return result_from_row(post.id, {tensor.name: response.as_numpy(tensor.name)[0] for tensor in OUTPUTS})
 
-    def _inputs(self, post: Post) -> list[Any]:
-        return [
-            self._grpc.InferInput(tensor.name, [1, 1], "BYTES").set_data_from_numpy(bytes_column([value]))
-            for tensor, value in zip(INPUTS, post.encoded(), strict=True)
-            if value is not None
-        ]
+    def _infer_until_answered(self, inputs: Mapping[str, bytes]) -> Arrays:
+        start, longest_wait = time.monotonic(), _FIRST_WAIT_SECONDS
+        while not self._closed.is_set():
+            try:
+                row = self._transport.infer(ENSEMBLE, inputs, max(0.001, start + self._timeout - time.monotonic()))
+            except NoAnswerError as error:
+                self._was_reached |= isinstance(error, RefusedError)
+                patience = self._timeout if self._was_reached else min(self._timeout, _FIRST_CONTACT_SECONDS)
+                # At random, so that clients which were refused together do not return together.
+                wait = random.uniform(longest_wait / 2, longest_wait)
+                if not self._retry or time.monotonic() + wait > start + patience:
+                    raise
+                self._closed.wait(wait)
+                longest_wait = min(2 * longest_wait, _LONGEST_WAIT_SECONDS)
+            else:
+                self._was_reached = True
+                return row
+        raise PostmoodError("this client is closed")
 
     def close(self) -> None:
-        self._triton.close()
+        self._closed.set()
+        self._transport.close()
+
+
+def _transport(server: str, headers: Mapping[str, str] | None, ca_file: str | PathLike[str] | None) -> Transport:
+    scheme, _, address = server.rstrip("/").rpartition("://")
+    is_http, uses_tls = scheme in ("http", "https"), scheme in ("grpcs", "https")
+    if not is_http and (scheme not in ("", "grpc", "grpcs") or not address.rpartition(":")[2].isdigit()):
+        raise PostmoodError(
+            f"a server is HOST:PORT, or a URL that starts grpcs://, http:// or https://, not '{server}'"
+        )
+    if ca_file and not (uses_tls and Path(ca_file).is_file()):
+        raise PostmoodError(f"{ca_file} must be a certificate file, and the server a grpcs:// or https:// URL")
+    with needs_extra("client"):
+        from postmood.clients.grpc import GrpcTransport
+        from postmood.clients.http import HttpTransport
+
+    return (HttpTransport if is_http else GrpcTransport)(Connection(address, uses_tls, headers, ca_file))

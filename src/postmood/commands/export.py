@@ -17,14 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    export_to(arguments.output, arguments, arguments.cores)
-    print(f"Wrote {arguments.output}. Serve it with: postmood serve --repository {arguments.output}")
-    return 0
-
-
-def export_to(output: Path, arguments: Namespace, cores: int | None = None) -> None:
     with needs_extra("local"):
         from postmood.export.repository import export_repository
 
     model, target = model_and_target(arguments)
-    export_repository(Checkpoint.find(model), find_target(target), output, cores or usable_cores())
+    export_repository(Checkpoint.find(model), find_target(target), arguments.output, arguments.cores or usable_cores())
+    print(f"Wrote {arguments.output}. Serve it with: postmood serve --repository {arguments.output}")
+    return 0

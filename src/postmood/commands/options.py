@@ -4,6 +4,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from postmood.checkpoint import DEFAULT_MODEL
+from postmood.clients.client import DEFAULT_TIMEOUT, Client
+from postmood.errors import PostmoodError
 from postmood.targets import CPU, TARGETS
 
 
@@ -25,3 +27,23 @@ def positive_integer(text: str) -> int:
 def add_data_options(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="a posts file with a label column, or a research data set's folder")
     parser.add_argument("--split", type=Path, metavar="FOLDER", help="MVSA's ids, in train.json, dev.json, test.json")
+
+
+def add_server_options(parser: ArgumentParser, default: str | None = None) -> None:
+    parser.add_argument(
+        "--server", default=default, help="HOST:PORT for gRPC, or a URL that starts grpcs://, http:// or https://"
+    )
+    parser.add_argument("--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent with each post")
+    parser.add_argument(
+        "--ca-file", type=Path, help="the certificates that vouch for the server (default: public ones)"
+    )
+    parser.add_argument(
+        "--timeout", type=positive_integer, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="for a post"
+    )
+
+
+def client_for(arguments: Namespace) -> Client:
+    if not all(":" in header for header in arguments.header):
+        raise PostmoodError("write a header as 'NAME: VALUE'")
+    headers = {name.strip(): value.strip() for name, value in (header.split(":", 1) for header in arguments.header)}
+    return Client(arguments.server, timeout=arguments.timeout, headers=headers, ca_file=arguments.ca_file)

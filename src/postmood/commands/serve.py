@@ -1,12 +1,13 @@
-"""Start tritonserver with the postmood ensemble."""
+"""Run tritonserver with the postmood ensemble, and watch over it. SIGHUP reloads the checkpoint."""
 
+import subprocess
+import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from postmood.commands.export import export_to
-from postmood.commands.options import add_model_options
+from postmood.commands.options import add_model_options, model_and_target, positive_integer
 from postmood.errors import PostmoodError, needs_extra
 from postmood.protocol import Endpoints
 
@@ -17,24 +18,33 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default=defaults.host, help="the address to listen on (default: %(default)s)")
     for service, port in defaults.ports.items():
         parser.add_argument(f"--{service}-port", type=int, default=port, metavar="N", help="default: %(default)s")
+    parser.add_argument("--max-posts", type=positive_integer, metavar="N", help="in flight; any more are refused")
+    parser.add_argument("--cache-megabytes", type=int, metavar="N", help="for repeated posts (default: 64; 0 for none)")
     add_model_options(parser)
 
 
 def run(arguments: Namespace) -> int:
     with needs_extra("server"):
-        from postmood.serving.server import check_can_serve, running_server
+        from postmood.serving.server import running_server
+        from postmood.serving.supervisor import Source, reload_requests, supervise
+        from postmood.serving.tritonserver import check_can_serve
 
     if arguments.repository and (arguments.model or arguments.target):
         raise PostmoodError("a repository has its own model and target; leave out --model and --target")
     endpoints = Endpoints(arguments.host, arguments.grpc_port, arguments.http_port, arguments.metrics_port)
     check_can_serve(endpoints)
+    reload_requested = reload_requests()
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
-        repository = arguments.repository or Path(scratch, "repository")
+        source = Source(arguments.repository)
         if not arguments.repository:
-            export_to(repository, arguments)
-        with running_server(repository, endpoints) as server:
+            (model, target), repository = model_and_target(arguments), Path(scratch, "repository")
+            options = [f"--model={model}", f"--target={target}", f"--output={repository}"]
+            source = Source(repository, [sys.executable, "-m", "postmood", "export", *options])
+            if status := subprocess.call(source.export_command or [], stdout=subprocess.DEVNULL):
+                return status
+        gate_settings = {"max_posts": arguments.max_posts, "cache_megabytes": arguments.cache_megabytes}
+        with running_server(source.repository, endpoints, None, **gate_settings) as server:
             addresses = ", ".join(f"{service} {endpoints.host}:{port}" for service, port in endpoints.ports.items())
             print(f"postmood is ready: {addresses}", flush=True)
-            if server.wait():
-                raise PostmoodError(f"tritonserver stopped with status {server.returncode}")
+            supervise(server, source, reload_requested)
     return 0

@@ -3,3 +3,4 @@
 from pathlib import Path
 
 POSTS_FILE = Path(__file__).with_name("posts.csv")
+PROBE_IMAGE = Path(__file__).with_name("probe.png")

@@ -9,16 +9,17 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as pb
 
 from postmood.checkpoint import Manifest
-from postmood.protocol import ENSEMBLE, INPUTS, OCR_TEXT, OUTPUTS
+from postmood.protocol import ENSEMBLE, INPUTS, OCR_TEXT, OUTPUTS, PIPELINE
 from postmood.serving.tensors import PREPARED, READ
-from postmood.stages import GPU_BATCH_SIZES, OCR_STAGES, StageSpec, Tensor
+from postmood.stages import GPU_BATCH_SIZES, OCR_STAGES, StageSpec, Tensor, usual_shapes
 from postmood.targets import CUDA, TENSORRT, Target
 
 CONFIG_FILE = "config.pbtxt"
 VERSION = "1"
-PREPARE, OCR, CLASSIFY = "prepare", "ocr", "classify"
+ADMIT, PREPARE, OCR, CLASSIFY = "admit", "prepare", "ocr", "classify"
 MAX_POSTS_PER_REQUEST = 64
 _GPU_STEP_BATCH = 16
+_GPU_WORKING_REQUESTS = 128
 _TYPES = {
     "object": pb.TYPE_STRING,
     "bool": pb.TYPE_BOOL,
@@ -40,13 +41,16 @@ def model_py(module: str, class_name: str) -> str:
 def repository_files(manifest: Manifest, target: Target, cores: int) -> dict[Path, str]:
     """The text of everything in a repository but the weights."""
     files = {Path(name, VERSION, "model.py"): model_py("steps", cls) for name, cls in _PYTHON_CLASSES.items()}
+    files[Path(ADMIT, VERSION, "model.py")] = model_py("admission", "AdmitModel")
     specs = OCR_STAGES + manifest.stages
     if target is CUDA:
         for spec in specs:
             files[Path(stage_model_name(spec, manifest), VERSION, "model.py")] = model_py("cuda_backend", "CudaModel")
     steps = _step_configs(manifest, target, cores)
     stages = [_stage_config(spec, manifest, target, cores) for spec in specs]
-    for config in [_ensemble_config(steps, manifest), *steps, *stages]:
+    # The front names no label count, so that it can stay while checkpoints come and go behind it.
+    gate, pipeline = _gate_config(target, cores), _ensemble_config(PIPELINE, steps, manifest.sizes)
+    for config in [_ensemble_config(ENSEMBLE, [gate], {}), gate, pipeline, *steps, *stages]:
         text = text_format.MessageToString(config, use_short_repeated_primitives=True)
         files[Path(config.name, CONFIG_FILE)] = f"# Written by `postmood export`.\n{text}"
     return files
@@ -66,6 +70,24 @@ def _config(
         output=[described(tensor) for tensor in outputs],
         parameters=parameters,
         **fields,
+    )
+
+
+def _gate_config(target: Target, cores: int) -> pb.ModelConfig:
+    # Enough at work to fill every stage's batches, and a few seconds' worth waiting.
+    working = _GPU_WORKING_REQUESTS if target.is_gpu else 4 * cores
+    limits = {"working_requests": working, "max_posts": max(MAX_POSTS_PER_REQUEST, 4 * working), "max_wait_seconds": 10}
+    return _config(
+        ADMIT,
+        INPUTS,
+        OUTPUTS,
+        {},
+        backend="python",
+        max_batch_size=MAX_POSTS_PER_REQUEST,
+        # Its own queue fills only if requests come faster than it can refuse them.
+        dynamic_batching={"default_queue_policy": {"max_queue_size": limits["max_posts"]}},
+        instance_group=[{"kind": "KIND_CPU", "count": 1}],  # one process, so one count
+        parameters=limits | {"cache_megabytes": 64},
     )
 
 
@@ -99,7 +121,7 @@ def _step_configs(manifest: Manifest, target: Target, cores: int) -> list[pb.Mod
     ]
 
 
-def _ensemble_config(steps: list[pb.ModelConfig], manifest: Manifest) -> pb.ModelConfig:
+def _ensemble_config(name: str, steps: list[pb.ModelConfig], sizes: Mapping[str, int]) -> pb.ModelConfig:
     schedule = [
         {
             "model_name": step.name,
@@ -110,10 +132,10 @@ def _ensemble_config(steps: list[pb.ModelConfig], manifest: Manifest) -> pb.Mode
         for step in steps
     ]
     return _config(
-        ENSEMBLE,
+        name,
         INPUTS,
         OUTPUTS,
-        manifest.sizes,
+        sizes,
         platform="ensemble",
         max_batch_size=MAX_POSTS_PER_REQUEST,
         ensemble_scheduling={"step": schedule},
@@ -147,8 +169,16 @@ def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, cores: in
         manifest.sizes,
         max_batch_size=target.shapes.max_batch,
         dynamic_batching={},
+        model_warmup=[_warm_up(spec, manifest, target)],
         **runtime,
     )
+
+
+def _warm_up(spec: StageSpec, manifest: Manifest, target: Target) -> dict[str, Any]:
+    """Triton runs it on each instance before it calls the model ready."""
+    shapes = usual_shapes(target.shapes.of_stage(spec, manifest.sizes))
+    inputs = {t.name: {"data_type": _TYPES[t.dtype], "dims": shapes[t.name], "zero_data": True} for t in spec.inputs}
+    return {"name": "zeros", "batch_size": 1, "inputs": inputs}
 
 
 def _cpu_instances(cores: int) -> int:

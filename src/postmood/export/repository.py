@@ -8,7 +8,7 @@ from postmood.checkpoint import Checkpoint
 from postmood.errors import PostmoodError
 from postmood.export.configs import CLASSIFY, OCR, VERSION, repository_files, stage_model_name
 from postmood.export.record import RECORD_FILE, ExportRecord
-from postmood.protocol import ENSEMBLE
+from postmood.protocol import ENSEMBLE, PIPELINE
 from postmood.stages import STAGES
 from postmood.storage import file_checksum, published
 from postmood.targets import Target
@@ -20,7 +20,8 @@ def export_repository(checkpoint: Checkpoint, target: Target, output: Path, core
     _refuse_to_lose_files(output, texts)
     bundles = {OCR: ocr_bundle(target), CLASSIFY: checkpoint_bundle(checkpoint, target)}
     with published(output) as draft:
-        (draft / ENSEMBLE / VERSION).mkdir(parents=True)
+        for ensemble in (ENSEMBLE, PIPELINE):
+            (draft / ensemble / VERSION).mkdir(parents=True)
         for path, text in texts.items():
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             (draft / path).write_text(text)

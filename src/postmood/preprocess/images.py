@@ -6,13 +6,14 @@ import math
 import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from postmood.errors import PostError
 from postmood.posts import check_image_size
 from postmood.stages import Array
 
 # Named, because Pillow would hand some other formats (EPS) to an outside program.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 MAX_PIXELS = 100_000_000
 # Larger images are shrunk: OCR gains nothing from more than this.
 _KEPT_SHORT_SIDE = 1440
@@ -20,6 +21,7 @@ _KEPT_PIXELS = 16_000_000
 
 # Posts run in parallel already; OpenCV's own threads would only compete with them.
 cv2.setNumThreads(0)
+register_heif_opener()
 
 
 def decode_image(content: bytes) -> Array:

@@ -14,9 +14,7 @@ from postmood.protocol import BAD_POST
 from postmood.stages import Arrays, Stage
 
 
-class BatchedModel(ABC):
-    """Joins a dynamic batch's requests into one set of arrays, and parts the answers again."""
-
+class Model(ABC):
     def initialize(self, arguments: dict[str, str]) -> None:
         self.arguments = arguments
         self.config = json.loads(arguments["model_config"])
@@ -26,6 +24,10 @@ class BatchedModel(ABC):
 
     @abstractmethod
     def load(self) -> None: ...
+
+
+class BatchedModel(Model):
+    """Joins a dynamic batch's requests into one set of arrays, and parts the answers again."""
 
     @abstractmethod
     def run(self, inputs: Arrays) -> Arrays: ...
@@ -44,12 +46,12 @@ class BatchedModel(ABC):
             return [triton.InferenceResponse(error=failure)]
 
     def _answer(self, requests: Sequence[Any]) -> list[Any]:
-        parts = [_arrays(request.inputs()) for request in requests]
+        parts = [arrays_of(request.inputs()) for request in requests]
         joined = parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
         outputs = self.run(joined)
         ends = np.cumsum([len(next(iter(part.values()))) for part in parts])
         return [
-            triton.InferenceResponse(_tensors({name: array[start:end] for name, array in outputs.items()}))
+            triton.InferenceResponse(tensors_of({name: array[start:end] for name, array in outputs.items()}))
             for start, end in zip([0, *ends], ends, strict=False)
         ]
 
@@ -63,20 +65,20 @@ def remote_stage(model: str, version: int, outputs: list[str]) -> Stage:
         response = triton.InferenceRequest(
             model_name=model,
             model_version=version,
-            inputs=_tensors(inputs),
+            inputs=tensors_of(inputs),
             requested_output_names=outputs,
             preferred_memory=host_memory,
         ).exec()
         if response.has_error():
             raise RuntimeError(f"{model}: {response.error().message()}")
-        return _arrays(response.output_tensors())
+        return arrays_of(response.output_tensors())
 
     return call
 
 
-def _arrays(tensors: Sequence[Any]) -> Arrays:
+def arrays_of(tensors: Sequence[Any]) -> Arrays:
     return {tensor.name(): tensor.as_numpy() for tensor in tensors}
 
 
-def _tensors(arrays: Arrays) -> list[Any]:
+def tensors_of(arrays: Arrays) -> list[Any]:
     return [triton.Tensor(name, array) for name, array in arrays.items()]

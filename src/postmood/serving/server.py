@@ -1,145 +1,143 @@
-"""Starting tritonserver: the installed one, or else the binary that the nvidia-pytriton wheel carries."""
+"""A supervised server: ready only when warm, restarted when a backend dies, and drained before it stops."""
 
-import os
-import shutil
-import socket
-import subprocess
-import sys
-import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib.util import find_spec
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-import numpy as np
+import psutil
 from tritonclient.grpc import InferenceServerClient, InferenceServerException
 
+from postmood.clients.grpc import GrpcTransport
+from postmood.clients.probe import probe
+from postmood.clients.transport import Connection
 from postmood.errors import PostmoodError
-from postmood.export.configs import model_py
-from postmood.export.record import ExportRecord
-from postmood.protocol import ENSEMBLE, Endpoints
-from postmood.targets import TENSORRT
+from postmood.export.configs import ADMIT
+from postmood.protocol import ENSEMBLE, IN_FLIGHT_METRIC, Endpoints
+from postmood.serving.live_repository import LiveRepository
+from postmood.serving.metrics import Metrics
+from postmood.serving.tritonserver import TritonProcess, check_can_serve
+from postmood.targets import find_target
 
-_START_SECONDS = 900
-_STOP_SECONDS = 45
-_BACKEND_FILES = ("libtriton_python.so", "triton_python_backend_utils.py")
+# A GPU's stages are compiled as they load.
+_LOAD_SECONDS = {False: 120, True: 900}
+_PROBE_SECONDS, _STALL_SECONDS = 12, 3
+_DRAIN_SECONDS = 30
+_WARM_UP_PROBES = 4
+_DEAD = (psutil.STATUS_ZOMBIE, psutil.STATUS_STOPPED)
 
 
-def check_can_serve(endpoints: Endpoints) -> None:
-    """Everything that can be known before the slow work of building and loading models."""
-    if _installed_server() is None:
-        _wheel_folder()
-    if not np.__version__.startswith("1."):
-        raise PostmoodError("this tritonserver returns empty tensors under NumPy 2; run: pip install 'numpy<2'")
-    for service, port in endpoints.ports.items():
+class Server:
+    def __init__(self, live: LiveRepository, endpoints: Endpoints, output: IO[bytes] | None) -> None:
+        self._live, self._endpoints = live, endpoints
+        self._launch = lambda: TritonProcess(live, endpoints, output)
+        self.process = self._launch()
+        self._were_dead: set[int] = set()
+
+    def warm_up(self) -> None:
+        self._wait_until_loaded([*self._live.models, ENSEMBLE])
+        self._probe(ENSEMBLE, _WARM_UP_PROBES)
+
+    def fault(self, *, with_probe: bool) -> str | None:
+        """What is wrong, if anything. Looking at the processes is nearly free; a probe also finds a hang."""
+        if not self.process.is_running:
+            return "tritonserver has stopped"
+        with suppress(psutil.NoSuchProcess):
+            dead = {child.pid for child in psutil.Process(self.process.pid).children() if child.status() in _DEAD}
+            # Seen twice, since an unloaded model's process is a zombie for a moment.
+            still_dead, self._were_dead = dead & self._were_dead, dead
+            if still_dead:
+                return "a backend process has died"
+        return self._probe_fault() if with_probe else None
+
+    def restart(self) -> None:
+        self.process.kill()
+        self.process = self._launch()
+        self.warm_up()
+
+    def switch_to(self, repository: Path) -> None:
+        """Load its checkpoint beside the live one, and send posts to it only once it has answered probes."""
+        live = self._live
+        spare = new = live.add_checkpoint(repository)
         try:
-            socket.create_server((endpoints.host, port)).close()
-        except (OSError, OverflowError) as error:
-            raise PostmoodError(
-                f"cannot listen on {endpoints.host}:{port} ({error}); choose another --{service}-port or --host"
-            ) from error
+            self._wait_until_loaded(new)
+            self._probe(new[-1], _WARM_UP_PROBES)
+            live.route_to(new[-1])
+            spare, live.models = live.models, new
+            self._drain(spare[-1])
+        finally:
+            live.remove(spare)
+
+    def stop(self) -> None:
+        # Triton's own shutdown would refuse the stage calls of the posts that are in flight.
+        self._live.route_to(None)
+        self._drain(self._live.models[-1])
+        self.process.stop()
+
+    def _probe(self, model: str, times: int = 1) -> None:
+        with closing(GrpcTransport(Connection(self._endpoints.grpc))) as transport:
+            for _ in range(times):
+                probe(transport, _PROBE_SECONDS if times == 1 else self._load_seconds, model)
+
+    def _probe_fault(self) -> str | None:
+        try:
+            work_before = self._batches_run()
+            try:
+                self._probe(ENSEMBLE)
+                if self._batches_run() == work_before:  # it was refused, and a hang fills the gate as surely as load
+                    self._probe(self._live.models[-1])
+            except PostmoodError as error:
+                # A probe that only waited behind slow posts is no reason to drop them.
+                if "DEADLINE_EXCEEDED" not in str(error) or not self._is_working():
+                    raise
+        except PostmoodError as error:
+            return str(error)
+        return None
+
+    def _batches_run(self) -> float:
+        """By the models behind the gate."""
+        runs = Metrics(self._endpoints).by("model", "nv_inference_exec_count")
+        return sum(count for model, count in runs.items() if model not in (ENSEMBLE, ADMIT))
+
+    def _is_working(self) -> bool:
+        before = self._batches_run()
+        time.sleep(_STALL_SECONDS)
+        return self._batches_run() > before or not Metrics(self._endpoints).total(IN_FLIGHT_METRIC)
+
+    @property
+    def _load_seconds(self) -> int:
+        return _LOAD_SECONDS[find_target(self._live.target).is_gpu]
+
+    def _wait_until_loaded(self, models: list[str]) -> None:
+        deadline = time.monotonic() + self._load_seconds
+        while self.process.is_running and time.monotonic() < deadline:
+            # A new channel each time: a kept one backs off for longer and longer.
+            with InferenceServerClient(self._endpoints.grpc) as triton, suppress(InferenceServerException):
+                if all(triton.is_model_ready(model, client_timeout=5) for model in models):
+                    return
+            time.sleep(0.2)
+        raise PostmoodError("the models did not load; tritonserver's log gives the cause")
+
+    def _drain(self, pipeline: str) -> None:
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        with suppress(PostmoodError):  # a server that is gone has nothing in flight
+            while time.monotonic() < deadline:
+                time.sleep(0.3)  # first, so that a post which was routed a moment ago has been counted
+                if not Metrics(self._endpoints).by("pipeline", IN_FLIGHT_METRIC).get(pipeline):
+                    return
 
 
 @contextmanager
 def running_server(
-    repository: Path, endpoints: Endpoints, log: IO[bytes] | None = None
-) -> Iterator[subprocess.Popen[bytes]]:
-    """A server that is ready on entry and stopped on exit."""
+    repository: Path, endpoints: Endpoints, output: IO[bytes] | None = None, **gate_settings: float | None
+) -> Iterator[Server]:
+    """Ready on entry and stopped on exit. The caller watches for faults. Settings replace those of `admit`."""
     check_can_serve(endpoints)
-    _check_repository(repository)
-    with tempfile.TemporaryDirectory(prefix="postmood-backends-") as scratch:
-        command = [
-            *_binary_and_backends(Path(scratch)),
-            f"--model-repository={repository.resolve()}",
-            "--disable-auto-complete-config",
-            "--log-info=false",
-            *(f"--{service}-address={endpoints.host}" for service in endpoints.ports),
-            *(f"--{service}-port={port}" for service, port in endpoints.ports.items()),
-        ]
-        # Its own session, so that Ctrl-C reaches us alone and the backend processes can finish their work.
-        process = subprocess.Popen(command, env=_environment(), stdout=log, stderr=log, start_new_session=True)
-        try:
-            _wait_until_ready(process, endpoints)
-            yield process
-        finally:
-            process.terminate()
-            try:
-                process.wait(_STOP_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
-
-
-def _check_repository(repository: Path) -> None:
-    record = ExportRecord.load(repository)
-    record.check_platform(repository)
-    if record.target == TENSORRT.name and _installed_server() is None:
-        raise PostmoodError("TensorRT engines need the tritonserver of NVIDIA's container; here, use --target cuda")
-
-
-def _installed_server() -> str | None:
-    """NVIDIA's container has one on PATH, with native backends."""
-    return shutil.which("tritonserver")
-
-
-def _binary_and_backends(scratch: Path) -> list[str]:
-    if installed := _installed_server():
-        return [installed]
-    return [
-        str(_wheel_folder() / "bin" / "tritonserver"),
-        f"--backend-directory={_lay_out_backends(scratch)}",
-        f"--cache-directory={_wheel_folder() / 'caches'}",
-        "--allow-gpu-metrics=false",
-    ]
-
-
-def _wheel_folder() -> Path:
-    spec = find_spec("pytriton")
-    if spec is None or spec.origin is None:
-        raise PostmoodError("serving needs Linux and postmood's 'server' extra; in a clone: pip install \".[server]\"")
-    return Path(spec.origin).parent / "tritonserver"
-
-
-def _shared_libpython() -> Path:
-    return Path(sysconfig.get_config_var("LIBDIR"), f"libpython{sysconfig.get_python_version()}.so.1.0")
-
-
-def _lay_out_backends(root: Path) -> Path:
-    """Triton refuses symbolic links to backend files, and they find their libraries by relative path."""
-    wheel = _wheel_folder()
-    backends = root / "pytriton" / "tritonserver" / "backends"
-    (backends / "python").mkdir(parents=True)
-    stub = wheel / "python_backend_stubs" / sysconfig.get_python_version() / "triton_python_backend_stub"
-    if not stub.exists():
-        raise PostmoodError(
-            f"tritonserver has no backend for Python {sysconfig.get_python_version()}; use 3.11 or 3.12"
-        )
-    if not _shared_libpython().exists():
-        raise PostmoodError(f"tritonserver needs {_shared_libpython()}; install it, or use a Python that has it")
-    for file in (stub, *(wheel / "backends" / "python" / name for name in _BACKEND_FILES)):
-        shutil.copy(file, backends / "python")
-    (root / "nvidia_pytriton.libs").symlink_to(wheel.parent.parent / "nvidia_pytriton.libs")
-    (backends / "onnxruntime").mkdir()
-    (backends / "onnxruntime" / "model.py").write_text(model_py("onnx_backend", "OnnxModel"))
-    return backends
-
-
-def _environment() -> dict[str, str]:
-    """The backend's stub ignores PYTHONHOME: it takes the environment of the first Python on PATH."""
-    first = {"PATH": Path(sys.executable).parent, "LD_LIBRARY_PATH": _shared_libpython().parent}
-    paths = {name: os.pathsep.join(filter(None, [str(path), os.environ.get(name)])) for name, path in first.items()}
-    return {**os.environ, **paths}
-
-
-def _wait_until_ready(process: subprocess.Popen[bytes], endpoints: Endpoints) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        # A new channel each time: a kept one backs off for longer and longer.
-        with InferenceServerClient(endpoints.grpc) as triton, suppress(InferenceServerException):
-            if triton.is_server_ready(client_timeout=5) and triton.is_model_ready(ENSEMBLE, client_timeout=5):
-                return
-        time.sleep(0.2)
-    raise PostmoodError("tritonserver did not become ready; its log gives the cause")
+    with tempfile.TemporaryDirectory(prefix="postmood-") as scratch, ExitStack() as on_exit:
+        server = Server(LiveRepository(repository, Path(scratch), gate_settings), endpoints, output)
+        on_exit.callback(lambda: server.process.kill())
+        on_exit.callback(server.stop)
+        server.warm_up()
+        yield server

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from postmood.examples import POSTS_FILE
-from postmood.post_files import read_posts
+from postmood.files.posts import read_posts
 from postmood.posts import Post
 from postmood.preprocess.images import decode_image, resized
 from postmood.preprocess.text import clean_text

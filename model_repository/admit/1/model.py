@@ -1,0 +1,5 @@
+from postmood.serving.admission import AdmitModel
+
+
+class TritonPythonModel(AdmitModel):
+    pass

@@ -1,0 +1,1 @@
+"""Users' files: posts in, and results out."""
