@@ -99,15 +99,20 @@ def repository(base, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(repository, tmp_path_factory):
+def started(repository, tmp_path_factory):
     endpoints = Endpoints.on_free_ports()
     with pytest.MonkeyPatch.context() as patch:  # an exported repository needs no cache and no hub
         for name in ("POSTMOOD_CACHE", "HF_HOME"):
             patch.setenv(name, str(tmp_path_factory.mktemp("empty")))
         patch.setenv("HF_HUB_OFFLINE", "1")
-        with running_server(repository, endpoints):
+        with running_server(repository, endpoints) as running:
             patch.undo()
-            yield endpoints
+            yield running, endpoints
+
+
+@pytest.fixture(scope="session")
+def server(started):
+    return started[1]
 
 
 @pytest.fixture(scope="session")

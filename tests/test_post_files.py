@@ -85,6 +85,7 @@ def test_a_bad_row_fails_alone(read):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
+        ("p.csv", "text\nfine 😀\n".encode() + b"caf\xe9\n", "mixes UTF-8 with another encoding"),
         ("p.xlsx", "text\nhello\n", "not a readable Excel workbook"),
         ("p.csv", "tweet,picture\nhello,a.jpg\n", "none of the columns"),
         ("p.csv", "", "none of the columns"),

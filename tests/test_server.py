@@ -19,6 +19,7 @@ from postmood.protocol import Endpoints
 from postmood.serving.metrics import Metrics
 from postmood.serving.server import running_server
 from tests.helpers import EXAMPLES, ROOT, postmood
+from tests.served import traffic
 
 SUNNY = EXAMPLES / "sunny.jpg"
 
@@ -155,6 +156,16 @@ def test_locust_checks_answers_and_objectives(server, tmp_path, protocol, p99, m
     assert len(faults) == missed and all("p99 is" in fault for fault in faults)
     assert "| ocr_recognizer" in (tmp_path / f"steady-{protocol}" / "report.md").read_text()
     assert (tmp_path / f"steady-{protocol}" / "latency.svg").exists()
+
+
+def test_a_repository_that_triton_cannot_load_leaves_the_old_one_serving(started, repository, client, tmp_path):
+    running, endpoints = started
+    broken = shutil.copytree(repository, tmp_path / "repository")
+    (broken / "base_text_encoder" / "1" / "model.onnx").write_bytes(b"cut short")
+    with traffic(endpoints.grpc, retry=False) as answers, pytest.raises(PostmoodError, match="did not load"):
+        running.switch_to(broken)
+    assert {answer.model for answer in answers} == {"base"}
+    assert running.fault(with_probe=True) is None
 
 
 def test_a_taken_port_is_named():

@@ -71,9 +71,11 @@ class Sample:
         ) or example.label
 
 
-def read_samples(examples: Sequence[Example], manifest: Manifest | None = None) -> tuple[list[Sample], list[Failure]]:
+def read_samples(
+    examples: Sequence[Example], manifest: Manifest | None = None, *, with_ocr: bool = True
+) -> tuple[list[Sample], list[Failure]]:
     """The posts that can be read, and that `manifest`'s model can judge; the others are logged and returned."""
-    reader = _Reader(manifest)
+    reader = _Reader(manifest, with_ocr)
     progress = tqdm(ordered_map(reader, examples, usable_cores()), "Reading posts", len(examples), disable=None)
     outcomes = list(progress)
     failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
@@ -87,8 +89,8 @@ def read_samples(examples: Sequence[Example], manifest: Manifest | None = None) 
 
 
 class _Reader:
-    def __init__(self, manifest: Manifest | None) -> None:
-        self._manifest = manifest
+    def __init__(self, manifest: Manifest | None, with_ocr: bool) -> None:
+        self._manifest, self._with_ocr = manifest, with_ocr
         self._side = manifest.image_side if manifest and manifest.image_encoder else None
         # Both are found on first use, so that texts alone, and cached images, load no OCR graphs.
         self._folder, self._ocr, self._loading = cache(_posts_folder), cache(_ocr_reader), Lock()
@@ -113,7 +115,7 @@ class _Reader:
         pixels_file = Path(f"{stem}-{self._side}.npy") if self._side else None
         if self._side and pixels_file and not pixels_file.exists():
             save_array(pixels_file, resized(pixels(), self._side, self._side))
-        if post.ocr_text is None:
+        if post.ocr_text is None and self._with_ocr:
             text_file = stem.with_suffix(".txt")
             if not text_file.exists():
                 with self._loading:

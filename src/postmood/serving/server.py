@@ -4,17 +4,16 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO
 
-import psutil
 from tritonclient.grpc import InferenceServerClient, InferenceServerException
 
 from postmood.clients.grpc import GrpcTransport
 from postmood.clients.probe import probe
 from postmood.clients.transport import Connection
 from postmood.errors import PostmoodError
-from postmood.export.configs import ADMIT
 from postmood.protocol import ENSEMBLE, IN_FLIGHT_METRIC, Endpoints
 from postmood.serving.live_repository import LiveRepository
 from postmood.serving.metrics import Metrics
@@ -23,10 +22,9 @@ from postmood.targets import find_target
 
 # A GPU's stages are compiled as they load.
 _LOAD_SECONDS = {False: 120, True: 900}
-_PROBE_SECONDS, _STALL_SECONDS = 12, 3
+_PROBE_SECONDS = 12
 _DRAIN_SECONDS = 30
 _WARM_UP_PROBES = 4
-_DEAD = (psutil.STATUS_ZOMBIE, psutil.STATUS_STOPPED)
 
 
 class Server:
@@ -34,7 +32,8 @@ class Server:
         self._live, self._endpoints = live, endpoints
         self._launch = lambda: TritonProcess(live, endpoints, output)
         self.process = self._launch()
-        self._were_dead: set[int] = set()
+        self._dead: set[int] = set()
+        self._probe_numbers = count()
 
     def warm_up(self) -> None:
         self._wait_until_loaded([*self._live.models, ENSEMBLE])
@@ -44,12 +43,10 @@ class Server:
         """What is wrong, if anything. Looking at the processes is nearly free; a probe also finds a hang."""
         if not self.process.is_running:
             return "tritonserver has stopped"
-        with suppress(psutil.NoSuchProcess):
-            dead = {child.pid for child in psutil.Process(self.process.pid).children() if child.status() in _DEAD}
-            # Seen twice, since an unloaded model's process is a zombie for a moment.
-            still_dead, self._were_dead = dead & self._were_dead, dead
-            if still_dead:
-                return "a backend process has died"
+        # Seen twice, since an unloaded model's process is a zombie for a moment.
+        were_dead, self._dead = self._dead, self.process.dead_backends()
+        if self._dead & were_dead:
+            return "a backend process has died"
         return self._probe_fault() if with_probe else None
 
     def restart(self) -> None:
@@ -82,29 +79,14 @@ class Server:
                 probe(transport, _PROBE_SECONDS if times == 1 else self._load_seconds, model)
 
     def _probe_fault(self) -> str | None:
+        # Every other probe goes past the gate, which a hang would fill as surely as load does.
         try:
-            work_before = self._batches_run()
-            try:
-                self._probe(ENSEMBLE)
-                if self._batches_run() == work_before:  # it was refused, and a hang fills the gate as surely as load
-                    self._probe(self._live.models[-1])
-            except PostmoodError as error:
-                # A probe that only waited behind slow posts is no reason to drop them.
-                if "DEADLINE_EXCEEDED" not in str(error) or not self._is_working():
-                    raise
+            self._probe(ENSEMBLE if next(self._probe_numbers) % 2 else self._live.models[-1])
         except PostmoodError as error:
-            return str(error)
+            # A probe that only waited behind slow posts is no reason to drop them.
+            if "DEADLINE_EXCEEDED" not in str(error) or not self.process.is_busy():
+                return str(error)
         return None
-
-    def _batches_run(self) -> float:
-        """By the models behind the gate."""
-        runs = Metrics(self._endpoints).by("model", "nv_inference_exec_count")
-        return sum(count for model, count in runs.items() if model not in (ENSEMBLE, ADMIT))
-
-    def _is_working(self) -> bool:
-        before = self._batches_run()
-        time.sleep(_STALL_SECONDS)
-        return self._batches_run() > before or not Metrics(self._endpoints).total(IN_FLIGHT_METRIC)
 
     @property
     def _load_seconds(self) -> int:
@@ -115,7 +97,12 @@ class Server:
         while self.process.is_running and time.monotonic() < deadline:
             # A new channel each time: a kept one backs off for longer and longer.
             with InferenceServerClient(self._endpoints.grpc) as triton, suppress(InferenceServerException):
-                if all(triton.is_model_ready(model, client_timeout=5) for model in models):
+                index = triton.get_model_repository_index(self.process.admin_headers, client_timeout=5).models
+                states = {model.name: model for model in index}
+                for state in (states[model] for model in models if model in states):
+                    if state.state == "UNAVAILABLE":
+                        raise PostmoodError(f"{state.name} did not load: {state.reason}")
+                if all(model in states and states[model].state == "READY" for model in models):
                     return
             time.sleep(0.2)
         raise PostmoodError("the models did not load; tritonserver's log gives the cause")

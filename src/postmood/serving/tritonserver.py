@@ -8,12 +8,14 @@ import socket
 import subprocess
 import sys
 import sysconfig
+import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+import psutil
 
 from postmood.errors import PostmoodError
 from postmood.export.configs import model_py
@@ -23,6 +25,7 @@ from postmood.targets import TENSORRT
 
 _STOP_SECONDS = 20
 _SPARE_THREADS = 16
+_IDLE_CPU_SHARE = 0.1
 _BACKEND_FILES = ("libtriton_python.so", "triton_python_backend_utils.py")
 # Each of these can change the server, read its files or make it log posts.
 _CLOSED_APIS = "model-repository,shared-memory,trace,logging"
@@ -48,15 +51,16 @@ class TritonProcess:
         if live.target == TENSORRT.name and _installed_server() is None:
             raise PostmoodError("TensorRT engines need the tritonserver of NVIDIA's container; here, use --target cuda")
         self._memory_prefix = f"postmood_{secrets.token_hex(8)}_"
-        never_sent = f"postmood-key={secrets.token_hex(16)}"
+        key = secrets.token_hex(16)
+        self.admin_headers = {"triton-grpc-protocol-postmood-key": key}
         command = [
             *_binary_and_backends(live.folder.with_name("backends")),
             f"--model-repository={live.folder}",
             "--model-control-mode=poll",
             "--repository-poll-secs=1",
             "--strict-readiness=false",  # a new checkpoint that fails to load leaves the server ready
-            f"--grpc-restricted-protocol={_CLOSED_APIS}:{never_sent}",
-            f"--http-restricted-api={_CLOSED_APIS}:{never_sent}",
+            f"--grpc-restricted-protocol={_CLOSED_APIS}:postmood-key={key}",
+            f"--http-restricted-api={_CLOSED_APIS}:postmood-key={key}",
             f"--backend-config=python,shm-region-prefix-name={self._memory_prefix}",
             # Each of the gate's calls holds one of these threads, and its answers need them too.
             f"--backend-config=python,thread-pool-size={live.working_requests + _SPARE_THREADS}",
@@ -73,6 +77,21 @@ class TritonProcess:
     @property
     def is_running(self) -> bool:
         return self._process.poll() is None
+
+    def dead_backends(self) -> set[int]:
+        with suppress(psutil.NoSuchProcess):
+            dead = (psutil.STATUS_ZOMBIE, psutil.STATUS_STOPPED)
+            return {child.pid for child in psutil.Process(self.pid).children() if child.status() in dead}
+        return set()
+
+    def is_busy(self) -> bool:
+        """Whether its backends compute anything in the next second."""
+        with suppress(psutil.NoSuchProcess):
+            backends = psutil.Process(self.pid).children()
+            before = sum(sum(backend.cpu_times()[:2]) for backend in backends)
+            time.sleep(1)
+            return sum(sum(backend.cpu_times()[:2]) for backend in backends) - before > _IDLE_CPU_SHARE
+        return False
 
     def stop(self) -> None:
         self._process.terminate()

@@ -140,7 +140,7 @@ class Run:
 
     def _views(self, examples: Sequence[Example]) -> tuple[dict[Example, Views], list[Failure]]:
         manifest = self.network.manifest
-        samples, failures = read_samples(examples, manifest)
+        samples, failures = read_samples(examples, manifest, with_ocr=manifest.reads_ocr)
         lone = self._plan.recipe.lone_modalities and bool(manifest.image_encoder) and manifest.reads_text
         views = {sample.example: views_of(sample, manifest, self._tokenize, lone_modalities=lone) for sample in samples}
         return views, failures
