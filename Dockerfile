@@ -1,5 +1,11 @@
 FROM nvcr.io/nvidia/tritonserver:26.07-py3
 
+# Tesseract's models, for Bengali memes. The program itself comes with the tesserocr wheel.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends tesseract-ocr-ben tesseract-ocr-eng \
+    && rm -rf /var/lib/apt/lists/*
+
 # Triton's Python backend runs the system Python, so postmood is installed there. A plan is tied to
 # the exact TensorRT version, so the builder's is the image's own, which it names in TRT_VERSION.
 # Debian's copies of a few dependencies cannot be uninstalled by pip, hence --ignore-installed.

@@ -4,17 +4,18 @@ import argparse
 import logging
 
 from postmood.bundles import checkpoint_bundle, ocr_bundle
-from postmood.checkpoint import Checkpoint
-from postmood.commands.options import add_model_options, model_and_target
+from postmood.checkpoint import find_checkpoints
+from postmood.commands.options import add_model_options, models_and_target
 from postmood.export.graphs.build import PARITY_FILE
 from postmood.targets import find_target
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_options(parser)
-    model, target = model_and_target(parser.parse_args())
+    models, target = models_and_target(parser.parse_args())
     logging.basicConfig(format="%(message)s")
     logging.getLogger("postmood").setLevel(logging.INFO)
-    for bundle in (ocr_bundle(find_target(target)), checkpoint_bundle(Checkpoint.find(model), find_target(target))):
+    bundles = [checkpoint_bundle(checkpoint, find_target(target)) for checkpoint in find_checkpoints(models)]
+    for bundle in (ocr_bundle(find_target(target)), *bundles):
         for built in sorted(bundle.glob("*/model.*")):
             print(built, built.with_name(PARITY_FILE).read_text())

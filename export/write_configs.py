@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from postmood.checkpoint import DEFAULT_MODEL, Checkpoint
+from postmood.checkpoint import DEFAULT_MODELS, find_checkpoints
 from postmood.export.configs import repository_files
 from postmood.targets import CPU
 
 REPOSITORY = Path(__file__).parents[1] / "model_repository"
 
 if __name__ == "__main__":
-    for path, text in repository_files(Checkpoint.find(DEFAULT_MODEL).manifest, CPU, cores=2).items():
+    manifests = [checkpoint.manifest for checkpoint in find_checkpoints(DEFAULT_MODELS)]
+    for path, text in repository_files(manifests, CPU, cores=2).items():
         (REPOSITORY / path).parent.mkdir(parents=True, exist_ok=True)
         (REPOSITORY / path).write_text(text)

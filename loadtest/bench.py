@@ -13,7 +13,7 @@ from loadtest.temporary_server import temporary_server
 from loadtest.word_f1 import word_f1
 from loadtest.workload import load_posts, machine, peak_memory, posts_per_second
 from postmood import Client, Pipeline
-from postmood.checkpoint import DEFAULT_MODEL
+from postmood.checkpoint import DEFAULT_MODEL, DEFAULT_MODELS
 
 
 def run_stock_stack(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--stock-python", required=True, help="the Python of an environment with paddleocr")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     arguments = parser.parse_args()
+    models = DEFAULT_MODELS if arguments.model == DEFAULT_MODEL else arguments.model
     posts = load_posts(arguments.posts, arguments.limit)
     print(f"{len(posts)} posts on {machine()}", flush=True)
     # In a process of its own, so that building the graphs does not count as this one's memory.
@@ -56,7 +57,7 @@ def main() -> None:
         rate = posts_per_second(predictor, posts)
         print(f"postmood {name}: {rate:.2f} posts/s, {rate / baseline:.2f}x, {peak.gigabytes:.2f} GB", flush=True)
 
-    with Pipeline(arguments.model) as pipeline:
+    with Pipeline(models) as pipeline:
         report("in the process", pipeline, os.getpid())
         if arguments.memes:
             memes = load_posts(arguments.memes)
@@ -65,7 +66,7 @@ def main() -> None:
                 word_f1(read, [meme.text or "" for meme in memes]) for read in (ours, *stock["memes"])
             )
             print(f"OCR word F1 on {len(memes)} memes: postmood {score:.3f}, paddleocr {max(stock_scores):.3f}")
-    with temporary_server(arguments.model, "cpu") as (server, pid), Client(server.grpc) as client:
+    with temporary_server(models, "cpu") as (server, pid), Client(server.grpc) as client:
         report("through Triton", client, pid)
 
 

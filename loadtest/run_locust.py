@@ -22,7 +22,7 @@ from loadtest.traffic import uncached, with_varied_sizes
 from loadtest.watching import watched
 from loadtest.workload import load_posts
 from postmood import Client, Failure
-from postmood.checkpoint import DEFAULT_MODEL
+from postmood.checkpoint import DEFAULT_MODELS
 from postmood.examples import POSTS_FILE
 from postmood.export.configs import ADMIT
 from postmood.protocol import Endpoints
@@ -40,7 +40,7 @@ def parse(words: Sequence[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--p99", type=float, default=12, help="the objective, in seconds (default: %(default)s)")
     parser.add_argument("--processes", type=int, default=1, help="Locust's own")
     parser.add_argument("--host", help="a running server, on the default ports, in place of a new one on loopback")
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", nargs="+", default=DEFAULT_MODELS)
     parser.add_argument("--target", default="cpu")
     parser.add_argument("-o", "--output", type=Path, default=Path("build/loadtest"), help="the reports' folder")
     arguments = parser.parse_args(words)

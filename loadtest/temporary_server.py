@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from postmood.checkpoint import Checkpoint
+from postmood.checkpoint import Models, find_checkpoints
 from postmood.export.repository import export_repository
 from postmood.parallel import usable_cores
 from postmood.protocol import Endpoints
@@ -14,11 +14,11 @@ from postmood.targets import find_target
 
 
 @contextmanager
-def temporary_server(model: str, target: str, cache_megabytes: int | None = 0) -> Iterator[tuple[Endpoints, int]]:
+def temporary_server(model: Models, target: str, cache_megabytes: int | None = 0) -> Iterator[tuple[Endpoints, int]]:
     """Yields its addresses and its process id. It has no response cache, unless one is asked for."""
     endpoints = Endpoints.on_free_ports()
     with tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
         repository = Path(scratch, "repository")
-        export_repository(Checkpoint.find(model), find_target(target), repository, usable_cores())
+        export_repository(find_checkpoints(model), find_target(target), repository, usable_cores())
         with running_server(repository, endpoints, cache_megabytes=cache_megabytes) as server:
             yield endpoints, server.process.pid

@@ -6,7 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import TypeGuard
 
 import psutil
 
@@ -15,13 +17,19 @@ from postmood.datasets.mvsa import LABELS_FILE
 from postmood.datasets.reading import read_dataset
 from postmood.parallel import usable_cores
 from postmood.predictor import Predictor
+from postmood.preprocess.scripts import BENGALI, LATIN, main_script
+
+
+def _is_scorable(post: Post | Failure) -> TypeGuard[Post]:
+    """A few of MVSA's posts are Russian or Japanese, and would be refused."""
+    return isinstance(post, Post) and main_script(post.text or "") in (LATIN, BENGALI, None)
 
 
 def load_posts(source: Path, limit: int | None = None) -> list[Post]:
     """From a posts file, a folder of images or an MVSA folder, with each image's bytes in memory."""
     is_mvsa = (source / LABELS_FILE).is_file()
     posts = [example.post for example in read_dataset(source).examples] if is_mvsa else list(read_posts(source))
-    return [replace(post, image=post.image_bytes()) for post in posts[:limit] if isinstance(post, Post)]
+    return [replace(post, image=post.image_bytes()) for post in islice(filter(_is_scorable, posts), limit)]
 
 
 def posts_per_second(predictor: Predictor, posts: Sequence[Post]) -> float:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from loadtest.workload import load_posts
 from postmood import Client, Pipeline
-from postmood.checkpoint import Checkpoint
+from postmood.checkpoint import DEFAULT_MODELS, Checkpoint, find_checkpoints
 from postmood.examples import POSTS_FILE
 from postmood.export.repository import export_repository
 from postmood.network.model import Network
@@ -69,6 +69,11 @@ def base():
 
 
 @pytest.fixture(scope="session")
+def default_models():
+    return find_checkpoints(DEFAULT_MODELS)
+
+
+@pytest.fixture(scope="session")
 def network(base):
     return Network.load(base)
 
@@ -91,10 +96,10 @@ def fp32_pipeline():
 
 
 @pytest.fixture(scope="session")
-def repository(base, tmp_path_factory):
+def repository(default_models, tmp_path_factory):
     """Moved after its export, as a deployed one is."""
     folder = tmp_path_factory.mktemp("repository")
-    export_repository(base, CPU, folder / "exported", cores=2)
+    export_repository(default_models, CPU, folder / "exported", cores=2)
     return (folder / "exported").rename(folder / "moved")
 
 

@@ -51,7 +51,7 @@ def assert_agree(results, expected):
 
 
 def test_a_cuda_repository_serves(base, fp32_pipeline, example_posts, tmp_path):
-    export_repository(base, CUDA, tmp_path, cores=2)
+    export_repository([base], CUDA, tmp_path, cores=2)
     if not torch.cuda.is_available():
         for config in tmp_path.glob("*/config.pbtxt"):
             config.write_text(config.read_text().replace("KIND_GPU", "KIND_CPU"))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from postmood import PostmoodError
-from postmood.checkpoint import MANIFEST_FILE, WEIGHTS_FILE, Checkpoint
+from postmood.checkpoint import MANIFEST_FILE, Checkpoint
 from postmood.export.configs import repository_files
 from postmood.export.graphs import ocr
 from postmood.export.graphs.parity import ParityError, Source, check_parity
@@ -18,27 +18,27 @@ from postmood.targets import CPU
 from tests.helpers import ROOT
 
 
-def test_the_committed_configs_have_not_drifted(base):
+def test_the_committed_configs_have_not_drifted(default_models):
     folder = ROOT / "model_repository"
     paths = [*folder.rglob("*.pbtxt"), *folder.rglob("*.py")]
     committed = {path.relative_to(folder): path.read_text() for path in paths}
-    assert committed == repository_files(base.manifest, CPU, cores=2), "run `make configs`"
+    assert committed == repository_files([one.manifest for one in default_models], CPU, cores=2), "run `make configs`"
 
 
-def test_five_checked_graphs_with_int8_encoders(repository):
+def test_checked_graphs_with_int8_encoders(repository):
     checks = {path.parts[-3]: json.loads(path.read_text()) for path in repository.glob("*/1/parity.json")}
-    assert {name.removeprefix("base_") for name in checks} == set(STAGES)
+    assert {name.removeprefix("base_").removeprefix("bengali_") for name in checks} == set(STAGES)
     int8 = {name for name, check in checks.items() if check["precision"] == "int8"}
-    assert int8 == {"base_image_encoder", "base_text_encoder"}
+    assert int8 == {"base_image_encoder", "base_text_encoder", "bengali_text_encoder"}
 
 
-def test_export_fills_in_the_committed_folder_and_can_be_repeated(base, tmp_path):
+def test_export_fills_in_the_committed_folder_and_can_be_repeated(default_models, tmp_path):
     output = tmp_path / "repository"
     shutil.copytree(ROOT / "model_repository", output, ignore=shutil.ignore_patterns("*.onnx", "*.json"))
-    export_repository(base, CPU, output, cores=2)
-    export_repository(base, CPU, output, cores=8)
+    export_repository(default_models, CPU, output, cores=2)
+    export_repository(default_models, CPU, output, cores=8)
     assert "count: 4" in (output / "ocr" / "config.pbtxt").read_text()
-    assert len(list(output.glob("*/1/model.onnx"))) == 5
+    assert len(list(output.glob("*/1/model.onnx"))) == 7
     assert [path.name for path in tmp_path.iterdir()] == ["repository"]
 
 
@@ -47,7 +47,7 @@ def test_export_never_loses_a_users_file(base, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     with pytest.raises(PostmoodError, match=f"would lose .*{name}"):
-        export_repository(base, CPU, tmp_path, cores=2)
+        export_repository([base], CPU, tmp_path, cores=2)
     assert (tmp_path / name).read_text() == "mine"
 
 
@@ -86,8 +86,9 @@ def test_the_parity_check_catches(fault):
         check_parity(lambda x: {name: fault(y) for name, y in source.run(x).items()}, source, CPU_SHAPES, 0.05)
 
 
-def test_the_shipped_checkpoint_is_small(base):
-    assert (base.folder / WEIGHTS_FILE).stat().st_size <= 6_000_000
+@pytest.mark.parametrize("name", ["base", "large", "bengali"])
+def test_the_shipped_checkpoints_are_small(name):
+    assert sum(path.stat().st_size for path in Checkpoint.find(name).folder.iterdir()) <= 6_000_000
 
 
 @pytest.mark.parametrize(

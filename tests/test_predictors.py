@@ -69,7 +69,7 @@ def test_a_screenshot_of_300_lines_is_read_whole_and_said_to_be_cut(client):
 
 def test_warnings(predictor):
     assert predictor.predict(text="word " * 200).warnings == ["the text was cut to the model's 96 tokens"]
-    assert predictor.predict(text="ሰላም ለዓለም").warnings == ["most of the text is outside the model's vocabulary"]
+    assert predictor.predict(text="ok ⌘ ⌥ ⎋").warnings == ["most of the text is outside the model's vocabulary"]
 
 
 def test_bad_posts_fail_alone_and_order_is_kept(predictor, example_posts):

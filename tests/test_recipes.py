@@ -68,7 +68,7 @@ def test_each_kind_of_head_exports(trained, posts, layers):
 def test_a_model_of_one_modality_serves_and_refuses_the_other_alone(trained, posts, tmp_path, recipe, missing):
     checkpoint = trained(recipe)
     posts.insert(1, Post(text="golf") if missing == "an image" else Post(image=posts[0].image))
-    export_repository(checkpoint, CPU, tmp_path / "repository", cores=1)
+    export_repository([checkpoint], CPU, tmp_path / "repository", cores=1)
     assert len(list(tmp_path.glob("repository/model_*_encoder"))) == 1
     endpoints = Endpoints.on_free_ports()
     with running_server(tmp_path / "repository", endpoints), Client(endpoints.grpc) as client:

@@ -96,7 +96,7 @@ def test_every_shape_sent_is_declared_and_inside_the_profile(base, awkward_calls
 
 @pytest.mark.parametrize("target", [TENSORRT, CUDA], ids=["tensorrt", "cuda"])
 def test_configs_parse_and_match_their_graphs(base, graphs, target):
-    files = repository_files(base.manifest, target, cores=16)
+    files = repository_files([base.manifest], target, cores=16)
     configs = {
         path.parent.name: text_format.Parse(text, pb.ModelConfig())
         for path, text in files.items()
@@ -144,7 +144,7 @@ def test_fp16_graphs_agree_with_fp32_and_nothing_overflows(graphs, real_calls, s
 
 
 def test_serve_refuses_a_stale_engine_with_the_command_that_rebuilds_it(tmp_path):
-    ExportRecord("base", "tensorrt", {"tensorrt": "8.6.1", "gpu": "Tesla T4"}, {}).save(tmp_path)
+    ExportRecord(["base"], "tensorrt", {"tensorrt": "8.6.1", "gpu": "Tesla T4"}, {}).save(tmp_path)
     with pytest.raises(PostmoodError, match="Tesla T4") as error:
         ExportRecord.load(tmp_path).check_platform(tmp_path)
     assert f"postmood export --model base --target tensorrt -o {tmp_path}" in str(error.value)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,7 @@ from postmood.storage import file_checksum
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "base"
+DEFAULT_MODELS = (DEFAULT_MODEL, "bengali")
 MANIFEST_FILE, WEIGHTS_FILE, SEEN_FILE = "manifest.json", "weights.safetensors", "seen.npy"
 SHIPPED = Path(__file__).parent / "checkpoints"
 CODE_HEADS = ("code", "completion", "decomposition", "att")
@@ -54,6 +56,8 @@ class Manifest:
     head: str = "code"
     reads_text: bool = True
     reads_ocr: bool = True
+    scripts: list[str] | None = None
+    """Of the texts that it was trained on; None if it takes any."""
     training: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
@@ -63,6 +67,9 @@ class Manifest:
             raise ValueError("a name may hold only letters, digits, '.', '_' and '-'")
         if self.head not in HEADS:
             raise ValueError(f"the head '{self.head}' is not one of {', '.join(HEADS)}")
+
+    def reads_script(self, script: str | None) -> bool:
+        return script is None or self.scripts is None or script in self.scripts
 
     @property
     def encoders(self) -> dict[StageSpec, EncoderSource]:
@@ -143,3 +150,14 @@ class Checkpoint:
 
     def checksums(self) -> list[str]:
         return [file_checksum(self.folder / name) for name in (MANIFEST_FILE, WEIGHTS_FILE)]
+
+
+Models = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+def find_checkpoints(models: Models) -> list[Checkpoint]:
+    checkpoints = [Checkpoint.find(model) for model in ([models] if isinstance(models, str | PathLike) else models)]
+    manifests = [checkpoint.manifest for checkpoint in checkpoints]
+    if len({one.name for one in manifests}) < len(manifests) or len({len(one.labels) for one in manifests}) != 1:
+        raise PostmoodError("models that work together need different names, and equally many labels")
+    return checkpoints

@@ -48,12 +48,8 @@ class Classifier:
             for is_ocr in (False, True)
         }
 
-    def classify(self, posts: Sequence[PreparedPost]) -> list[Outcome]:
-        """A post fails only if it has nothing that the model reads. Ids are left to the caller."""
-        return [outcome for outcome, _ in self.classify_and_represent(posts)]
-
-    def classify_and_represent(self, posts: Sequence[PreparedPost]) -> list[tuple[Outcome, Array | None]]:
-        """Each outcome, with the vector that its label was read from."""
+    def classify(self, posts: Sequence[PreparedPost]) -> list[tuple[Outcome, Array | None]]:
+        """Each outcome, without its id, and the vector that its label was read from."""
         answers: dict[int, tuple[Outcome, Array | None]] = {}
         seen = {}
         for index, post in enumerate(posts):
@@ -91,8 +87,9 @@ class Classifier:
 
     def _encode_images(self, images: list[Array]) -> list[Array]:
         side = self._manifest.image_side
-        rows = [{"pixels": resized(pixels, side, side)} for pixels in images]
-        return [answer["image_features"] for answer in self._run(IMAGE_ENCODER, rows)]
+        rows = {id(pixels): {"pixels": resized(pixels, side, side)} for pixels in images}  # views of a post share one
+        answers = dict(zip(rows, self._run(IMAGE_ENCODER, list(rows.values())), strict=True))
+        return [answers[id(pixels)]["image_features"] for pixels in images]
 
     def _encode_texts(self, sequences: list[Array]) -> list[Array]:
         features = {key: known for key, known in self._empty_features.items() if known is not None}

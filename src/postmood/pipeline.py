@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
+from typing import TYPE_CHECKING
 
 from postmood.bundles import checkpoint_bundle, ocr_bundle
-from postmood.checkpoint import DEFAULT_MODEL, Checkpoint
+from postmood.checkpoint import DEFAULT_MODELS, Models, find_checkpoints
 from postmood.errors import PostError, PostmoodError, needs_extra
 from postmood.parallel import usable_cores
 from postmood.posts import Failure, Outcome, Post
 from postmood.predictor import Predictor
 from postmood.targets import Target, find_target
+
+if TYPE_CHECKING:
+    from postmood.preprocess.prepare import PreparedPost
 
 _GPU_WORKERS, _GPU_BATCH_SIZE = 4, 8
 
@@ -18,13 +21,14 @@ _GPU_WORKERS, _GPU_BATCH_SIZE = 4, 8
 class Pipeline(Predictor):
     """Scores posts in this process. The first use of a model builds its graphs and caches them.
 
+    Of several models, a post goes to the first that reads its script.
     `predict_many` runs `workers` batches of `batch_size` posts at once; the defaults suit the target.
     On a CPU each stage uses `threads` threads: for the least latency on one post, give it the cores.
     """
 
     def __init__(
         self,
-        model: str | PathLike[str] = DEFAULT_MODEL,
+        model: Models = DEFAULT_MODELS,
         *,
         target: str | Target = "cpu",
         workers: int | None = None,
@@ -35,33 +39,40 @@ class Pipeline(Predictor):
             from postmood.classifier import Classifier
             from postmood.ocr.reader import OcrReader
             from postmood.preprocess.prepare import prepare
+            from postmood.router import Router
 
         runs_on = find_target(target) if isinstance(target, str) else target
         runs_on.check_available()
         default_workers = _GPU_WORKERS if runs_on.is_gpu else max(1, usable_cores() // threads)
         super().__init__(workers or default_workers, batch_size or (_GPU_BATCH_SIZE if runs_on.is_gpu else 1))
-        checkpoint_stages, ocr_stages = checkpoint_bundle(Checkpoint.find(model), runs_on), ocr_bundle(runs_on)
+        checkpoints = find_checkpoints(model)
+
+        def classifier(number: int) -> Classifier:
+            bundle = checkpoint_bundle(checkpoints[number], runs_on)
+            return Classifier(bundle, runs_on.stages_in(bundle, threads), runs_on.shapes)
+
+        router, ocr_stages = (
+            Router([checkpoint.manifest for checkpoint in checkpoints], classifier),
+            ocr_bundle(runs_on),
+        )
         self._prepare = prepare
-        self._steps: tuple[OcrReader, Classifier] | None = (
+        self._steps: tuple[OcrReader, Router] | None = (
             OcrReader(ocr_stages, runs_on.stages_in(ocr_stages, threads), runs_on.shapes),
-            Classifier(checkpoint_stages, runs_on.stages_in(checkpoint_stages, threads), runs_on.shapes),
+            router,
         )
 
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
         if self._steps is None:
             raise PostmoodError("this pipeline is closed")
-        ocr, classifier = self._steps
-        prepared, failures = [], {}
-        for index, post in enumerate(posts):
-            if isinstance(post, Failure):
-                failures[index] = post
-                continue
-            try:
-                prepared.append(self._prepare(*post.encoded()))
-            except PostError as error:
-                failures[index] = Failure(post.id, str(error))
-        results = iter(classifier.classify(ocr.fill_in(prepared)))
-        return [failures.get(index) or replace(next(results), id=post.id) for index, post in enumerate(posts)]
+        ocr, router = self._steps
+        outcomes = router.classify(ocr.fill_in([self._prepared(post) for post in posts]))
+        return [replace(outcome, id=post.id) for post, outcome in zip(posts, outcomes, strict=True)]
+
+    def _prepared(self, post: Post | Failure) -> "PreparedPost | Failure":
+        try:
+            return post if isinstance(post, Failure) else self._prepare(*post.encoded())
+        except PostError as error:
+            return Failure(post.id, str(error))
 
     def close(self) -> None:
         self._steps = None

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from postmood.checkpoint import Checkpoint
-from postmood.commands.options import add_data_options, add_model_options, model_and_target
+from postmood.commands.options import add_data_options, add_model_options, models_and_target
 from postmood.datasets.examples import SPLITS
 from postmood.errors import PostmoodError, needs_extra
 from postmood.evaluation.text_tables import markdown, score_table
@@ -28,13 +28,15 @@ def run(arguments: Namespace) -> int:
         raise PostmoodError(f"the report is a web page, so name it .html, not {output.name}; --json prints JSON")
     if output and output.exists() and not (arguments.overwrite and output.is_file()):
         raise PostmoodError(f"{output} already exists; pass --overwrite to replace it")
-    model, target = model_and_target(arguments)
+    models, target = models_and_target(arguments)
+    if len(arguments.model or ()) > 1:
+        raise PostmoodError("evaluate scores one model at a time")
     with needs_extra("local"):
         from postmood.datasets.reading import read_dataset
         from postmood.evaluation.evaluate import evaluate
 
     dataset = read_dataset(arguments.data, arguments.split)
-    evaluation = evaluate(Checkpoint.find(model), find_target(target), dataset, arguments.on)
+    evaluation = evaluate(Checkpoint.find(models[0]), find_target(target), dataset, arguments.on)
     if arguments.json:
         print(json.dumps(evaluation.to_dict(), indent=2))
     else:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from postmood.checkpoint import Checkpoint
-from postmood.commands.options import add_model_options, model_and_target, positive_integer
+from postmood.checkpoint import find_checkpoints
+from postmood.commands.options import add_model_options, models_and_target, positive_integer
 from postmood.errors import needs_extra
 from postmood.parallel import usable_cores
 from postmood.targets import find_target
@@ -20,7 +20,9 @@ def run(arguments: Namespace) -> int:
     with needs_extra("local"):
         from postmood.export.repository import export_repository
 
-    model, target = model_and_target(arguments)
-    export_repository(Checkpoint.find(model), find_target(target), arguments.output, arguments.cores or usable_cores())
+    models, target = models_and_target(arguments)
+    export_repository(
+        find_checkpoints(models), find_target(target), arguments.output, arguments.cores or usable_cores()
+    )
     print(f"Wrote {arguments.output}. Serve it with: postmood serve --repository {arguments.output}")
     return 0

@@ -3,19 +3,24 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from postmood.checkpoint import DEFAULT_MODEL
+from postmood.checkpoint import DEFAULT_MODELS
 from postmood.clients.client import DEFAULT_TIMEOUT, Client
 from postmood.errors import PostmoodError
 from postmood.targets import CPU, TARGETS
 
 
 def add_model_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="NAME_OR_FOLDER", help=f"the checkpoint (default: {DEFAULT_MODEL})")
+    parser.add_argument(
+        "--model",
+        action="append",
+        metavar="NAME_OR_FOLDER",
+        help=f"the checkpoint; of several, the first that reads a post's script (default: {', '.join(DEFAULT_MODELS)})",
+    )
     parser.add_argument("--target", choices=TARGETS, help=f"what runs the networks (default: {CPU.name})")
 
 
-def model_and_target(arguments: Namespace) -> tuple[str, str]:
-    return arguments.model or DEFAULT_MODEL, arguments.target or CPU.name
+def models_and_target(arguments: Namespace) -> tuple[list[str], str]:
+    return arguments.model or list(DEFAULT_MODELS), arguments.target or CPU.name
 
 
 def positive_integer(text: str) -> int:

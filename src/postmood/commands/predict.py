@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from postmood.checkpoint import Checkpoint
-from postmood.commands.options import add_model_options, add_server_options, client_for, model_and_target
+from postmood.checkpoint import find_checkpoints
+from postmood.commands.options import add_model_options, add_server_options, client_for, models_and_target
 from postmood.errors import PostmoodError
 from postmood.files import results
 from postmood.files.posts import read_posts
@@ -82,14 +82,14 @@ def _check_output(arguments: Namespace) -> None:
 def _predictor(arguments: Namespace, count: int) -> Predictor:
     if arguments.server:
         return client_for(arguments)
-    model, target = model_and_target(arguments)
-    return Pipeline(model, target=target, threads=min(usable_cores(), 8) if count == 1 else 1)
+    models, target = models_and_target(arguments)
+    return Pipeline(models, target=target, threads=min(usable_cores(), 8) if count == 1 else 1)
 
 
 def _write_file(arguments: Namespace, posts: Posts, count: int, content: str) -> int:
     """Returns how many posts failed."""
-    model, target = model_and_target(arguments)
-    job = key_of(content, arguments.server or [Checkpoint.find(model).checksums(), target])
+    models, target = models_and_target(arguments)
+    job = key_of(content, arguments.server or [target, *(one.checksums() for one in find_checkpoints(models))])
     with results.results_file(arguments.output, job, overwrite=arguments.overwrite) as journal:
         if journal.rows:
             log.info("Resuming after %d of %d posts", journal.rows, count)

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from postmood.commands.options import add_model_options, model_and_target, positive_integer
+from postmood.commands.options import add_model_options, models_and_target, positive_integer
 from postmood.errors import PostmoodError, needs_extra
 from postmood.protocol import Endpoints
 
@@ -37,8 +37,8 @@ def run(arguments: Namespace) -> int:
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
         source = Source(arguments.repository)
         if not arguments.repository:
-            (model, target), repository = model_and_target(arguments), Path(scratch, "repository")
-            options = [f"--model={model}", f"--target={target}", f"--output={repository}"]
+            (models, target), repository = models_and_target(arguments), Path(scratch, "repository")
+            options = [*(f"--model={model}" for model in models), f"--target={target}", f"--output={repository}"]
             source = Source(repository, [sys.executable, "-m", "postmood", "export", *options])
             if status := subprocess.call(source.export_command or [], stdout=subprocess.DEVNULL):
                 return status

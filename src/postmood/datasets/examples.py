@@ -33,6 +33,8 @@ class Dataset:
     examples: list[Example]
     scale: list[str] | None = None
     """The labels in order, if they are known to form a scale."""
+    test_share: float = 0.1
+    """For a split that is made, not given."""
 
     def part(self, *splits: str | None) -> list[Example]:
         return [example for example in self.examples if example.split in splits]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from postmood.datasets import mvsa, sarcasm, tumemo
+from postmood.datasets import memosen, mvsa, sarcasm, tumemo
 from postmood.datasets.examples import Dataset
 from postmood.datasets.own_file import read_labelled_file
 from postmood.errors import PostmoodError
@@ -18,6 +18,8 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
     "text/valid2.txt": sarcasm.read_hfm,
     "valid.json": sarcasm.read_mmsd2,
     "text_json_final/valid.json": sarcasm.read_mmsd2,
+    memosen.WORKBOOK: memosen.read_memosen,
+    "validation.csv": memosen.read_memosen,
     tumemo.RAW_LABELS_FILE: tumemo.read_raw_tumemo,
     tumemo.MGNNS_FILES: tumemo.read_mgnns_tumemo,
     f"all_anno_json/{tumemo.MGNNS_FILES}": tumemo.read_mgnns_tumemo,
@@ -46,4 +48,4 @@ def _read_published(folder: Path, split_folder: Path | None) -> Dataset:
             if not any(example.post.image for example in dataset.examples):
                 log.warning("%s has no image folder, so its posts are texts alone.", folder)
             return dataset
-    raise PostmoodError(f"{folder} is not MVSA, HFM, MMSD2.0 or TumEmo; for your own posts, name a posts file")
+    raise PostmoodError(f"{folder} is not MVSA, HFM, MMSD2.0, TumEmo or MemoSen; for your own posts, name a posts file")

@@ -57,6 +57,12 @@ class Sample:
             return replace(self.post, pixels=None, ocr_text="")
         return replace(self.post, text="") if view is View.IMAGE else self.post
 
+    def can_show(self, view: View, model: Manifest) -> bool:
+        try:
+            return view in self.views and bool(self.shown(view).seen_by(model))
+        except PostError:
+            return False
+
     def modality(self, view: View) -> View:
         """What is left to see: a whole post may itself be a text or an image alone."""
         if view is not View.POST or len(self.views) > 1:
@@ -121,7 +127,7 @@ class _Reader:
                 with self._loading:
                     ocr = self._ocr()
                 with published(text_file) as draft:
-                    draft.write_bytes(ocr.read([pixels()])[0].encode())
+                    draft.write_bytes(ocr.read(pixels()).encode())
             post = replace(post, ocr_text=text_file.read_bytes().decode())
         return Sample(example, post, pixels_file)
 

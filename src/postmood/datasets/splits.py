@@ -18,16 +18,16 @@ _SEED = 0
 
 
 def with_splits(dataset: Dataset) -> Dataset:
-    """With no split given, 80/10/10 as in the paper. With no validation posts, a tenth of the training ones."""
+    """With no split given, validation and test posts are held out; with no validation posts, only those."""
     if dataset.part(VALIDATION):
         return replace(dataset, examples=[replace(one, split=one.split or TRAIN) for one in dataset.examples])
-    held_out = [VALIDATION] if dataset.part(TRAIN, TEST) else [VALIDATION, TEST]
+    held_out = {VALIDATION: 0.1} | ({} if dataset.part(TRAIN, TEST) else {TEST: dataset.test_share})
     examples = dataset.part(TEST)
     for groups in _groups_by_label(dataset.part(TRAIN, None), len(held_out) + 1):
-        tenth = max(1, round(sum(map(len, groups)) / 10))
-        for done, split in enumerate(held_out):
+        total = sum(map(len, groups))
+        for done, (split, share) in enumerate(held_out.items()):
             taken = 0
-            while taken < tenth and len(groups) > len(held_out) - done:
+            while taken < max(1, round(share * total)) and len(groups) > len(held_out) - done:
                 taken += len(groups[-1])
                 examples += [replace(example, split=split) for example in groups.pop()]
         examples += [replace(example, split=TRAIN) for group in groups for example in group]

@@ -1,7 +1,7 @@
 """An exported model's scores on labelled posts, whole and in slices."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from tqdm import tqdm
@@ -15,7 +15,7 @@ from postmood.datasets.samples import Sample, View, read_samples
 from postmood.errors import PostmoodError
 from postmood.evaluation.metrics import Predictions
 from postmood.parallel import ordered_map, usable_cores
-from postmood.posts import Failure, Result
+from postmood.posts import Failure, Outcome, Result
 from postmood.stages import Array
 from postmood.targets import Target
 
@@ -59,15 +59,17 @@ def evaluate(checkpoint: Checkpoint, target: Target, dataset: Dataset, split: st
     samples, unreadable = read_samples(examples, manifest)
     bundle = checkpoint_bundle(checkpoint, target)
     classifier = Classifier(bundle, target.stages_in(bundle), target.shapes)
-    overall, representations = _predict(classifier, manifest, samples, View.POST)
+    views, representations = _predict(classifier, manifest, samples)
+    overall = views.pop(View.POST)
+    if foreign := sum(not manifest.reads_script(sample.post.script) for sample in samples):
+        notes.append(
+            f"{foreign} posts are in a script that the model does not read. They are scored here; predict refuses them."
+        )
     slices = {ALL: overall}
-    for name, belongs in _memberships(samples, seen).items():
+    for name, belongs in _memberships(samples, seen, manifest).items():
         if 0 < sum(belongs) < len(samples):
             slices[name] = overall.where(np.array(belongs))
-    for view, has_own_label in ((View.TEXT, "text_label"), (View.IMAGE, "image_label")):
-        alone = [sample for sample in samples if view in sample.views and getattr(sample.example, has_own_label)]
-        if alone and manifest.image_encoder and manifest.reads_text:
-            slices[view.value] = _predict(classifier, manifest, alone, view)[0]
+    slices |= {view.value: predictions for view, predictions in views.items()}
     return Evaluation(manifest, f"{dataset.name}, {split} posts", notes, unreadable, slices, representations)
 
 
@@ -88,9 +90,10 @@ def _chosen(dataset: Dataset, split: str | None, seen: set[int]) -> tuple[list[E
     return examples, split, []
 
 
-def _memberships(samples: list[Sample], seen: set[int]) -> dict[str, list[bool]]:
+def _memberships(samples: list[Sample], seen: set[int], model: Manifest) -> dict[str, list[bool]]:
     return {
         "not_in_training": [seen.isdisjoint(fingerprints(sample.example.post)) for sample in samples],
+        "in_a_script_that_it_reads": [model.reads_script(sample.post.script) for sample in samples],
         "with_ocr_text": [bool(sample.post.ocr_text) for sample in samples],
         "without_ocr_text": [not sample.post.ocr_text for sample in samples],
         "with_discrepancy": [sample.example.is_discrepant is True for sample in samples],
@@ -98,15 +101,27 @@ def _memberships(samples: list[Sample], seen: set[int]) -> dict[str, list[bool]]
     }
 
 
-def _predict(classifier: Classifier, model: Manifest, samples: list[Sample], view: View) -> tuple[Predictions, Array]:
-    def judge(sample: Sample) -> tuple[list[float], Array | None]:
-        post = sample.shown(view)
-        if post.pixels is not None and sample.pixels_file:
-            post = replace(post, pixels=np.load(sample.pixels_file))
-        [(result, representation)] = classifier.classify_and_represent([post])
-        assert isinstance(result, Result)  # those that the model cannot judge were left out as unreadable
-        return list(result.probabilities.values()), representation
+def _scored_views(sample: Sample, model: Manifest) -> list[View]:
+    """A modality is scored alone where it has its own label, and the model reads both."""
+    own_labels = {View.TEXT: sample.example.text_label, View.IMAGE: sample.example.image_label}
+    alone = [view for view, label in own_labels.items() if label and sample.can_show(view, model)]
+    return [View.POST, *alone] if model.image_encoder and model.reads_text else [View.POST]
 
-    answers = tqdm(ordered_map(judge, samples, usable_cores()), f"Scoring ({view.value})", len(samples), disable=None)
-    probabilities, representations = map(np.array, zip(*answers, strict=True))
-    return Predictions.of(model.labels, [sample.label(view) for sample in samples], probabilities), representations
+
+def _predict(classifier: Classifier, model: Manifest, samples: list[Sample]) -> tuple[dict[View, Predictions], Array]:
+    """Also each whole post's representation."""
+
+    def judge(sample: Sample) -> dict[View, tuple[Outcome, Array | None]]:
+        if sample.pixels_file:
+            sample = replace(sample, post=replace(sample.post, pixels=np.load(sample.pixels_file)))
+        views = _scored_views(sample, model)
+        return dict(zip(views, classifier.classify([sample.shown(view) for view in views]), strict=True))
+
+    answers = list(tqdm(ordered_map(judge, samples, usable_cores()), "Scoring", len(samples), disable=None))
+    predictions = {}
+    for view in View:
+        results = [(sample, answer[view][0]) for sample, answer in zip(samples, answers, strict=True) if view in answer]
+        if results:  # none is a failure: those that the model cannot judge were left out as unreadable
+            probabilities = np.array([list(cast(Result, result).probabilities.values()) for _, result in results])
+            predictions[view] = Predictions.of(model.labels, [one.label(view) for one, _ in results], probabilities)
+    return predictions, np.array([answer[View.POST][1] for answer in answers])

@@ -75,6 +75,7 @@ def _summaries(confusion: Array) -> dict[str, Array]:
     return {
         "accuracy": correct.sum(-1) / true.sum(-1),
         "weighted_f1": (f1 * true).sum(-1) / true.sum(-1),
+        "weighted_precision": (correct / np.maximum(predicted, 1) * true).sum(-1) / true.sum(-1),
         "macro_f1": f1.sum(-1) / np.count_nonzero(true + predicted, axis=-1),
         "macro_recall": (correct / np.maximum(true, 1)).sum(-1) / np.count_nonzero(true, axis=-1),
     }

@@ -38,18 +38,20 @@ def model_py(module: str, class_name: str) -> str:
     return f"from postmood.serving.{module} import {class_name}\n\n\nclass TritonPythonModel({class_name}):\n    pass\n"
 
 
-def repository_files(manifest: Manifest, target: Target, cores: int) -> dict[Path, str]:
+def repository_files(manifests: Sequence[Manifest], target: Target, cores: int) -> dict[Path, str]:
     """The text of everything in a repository but the weights."""
     files = {Path(name, VERSION, "model.py"): model_py("steps", cls) for name, cls in _PYTHON_CLASSES.items()}
     files[Path(ADMIT, VERSION, "model.py")] = model_py("admission", "AdmitModel")
-    specs = OCR_STAGES + manifest.stages
+    first = manifests[0]
+    specs = [(spec, first) for spec in OCR_STAGES] + [(spec, one) for one in manifests for spec in one.stages]
     if target is CUDA:
-        for spec in specs:
+        for spec, manifest in specs:
             files[Path(stage_model_name(spec, manifest), VERSION, "model.py")] = model_py("cuda_backend", "CudaModel")
-    steps = _step_configs(manifest, target, cores)
-    stages = [_stage_config(spec, manifest, target, cores) for spec in specs]
+    steps = _step_configs(manifests, target, cores)
+    # Later checkpoints take few of the posts, so they get one copy of each stage.
+    stages = [_stage_config(spec, one, target, cores if one is first else 1) for spec, one in specs]
     # The front names no label count, so that it can stay while checkpoints come and go behind it.
-    gate, pipeline = _gate_config(target, cores), _ensemble_config(PIPELINE, steps, manifest.sizes)
+    gate, pipeline = _gate_config(target, cores), _ensemble_config(PIPELINE, steps, first.sizes)
     for config in [_ensemble_config(ENSEMBLE, [gate], {}), gate, pipeline, *steps, *stages]:
         text = text_format.MessageToString(config, use_short_repeated_primitives=True)
         files[Path(config.name, CONFIG_FILE)] = f"# Written by `postmood export`.\n{text}"
@@ -91,33 +93,34 @@ def _gate_config(target: Target, cores: int) -> pb.ModelConfig:
     )
 
 
-def _step_configs(manifest: Manifest, target: Target, cores: int) -> list[pb.ModelConfig]:
+def _step_configs(manifests: Sequence[Manifest], target: Target, cores: int) -> list[pb.ModelConfig]:
     # On a CPU the stages are the limit, and a step needs only enough copies to keep them busy.
     # Before a GPU these steps are the limit, so they share all the cores.
     instances = min(max(2, cores // 3), 8) if target.is_gpu else _cpu_instances(cores)
     batch = _GPU_STEP_BATCH if target.is_gpu else target.shapes.max_batch
 
     def step(
-        name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], calls: Sequence[StageSpec] = ()
+        name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], calls: Mapping[str, str]
     ) -> pb.ModelConfig:
-        parameters = {spec.name: stage_model_name(spec, manifest) for spec in calls}
         return _config(
             name,
             inputs,
             outputs,
-            manifest.sizes,
+            manifests[0].sizes,
             backend="python",
             max_batch_size=MAX_POSTS_PER_REQUEST,
             # No queue delay: a batch is whatever gathered while the instances were busy.
             dynamic_batching={"preferred_batch_size": [batch]},
             instance_group=[{"kind": "KIND_CPU", "count": instances if calls or target.is_gpu else 1}],
-            parameters=parameters | {"target": target.name} if calls else {},
+            parameters={**calls, "target": target.name} if calls else {},
         )
 
+    stages = {f"{one.name}/{spec.name}": stage_model_name(spec, one) for one in manifests for spec in one.stages}
+    order = {"checkpoints": " ".join(manifest.name for manifest in manifests)}
     return [
-        step(PREPARE, INPUTS, PREPARED),
-        step(OCR, PREPARED, [OCR_TEXT], OCR_STAGES),
-        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], manifest.stages),
+        step(PREPARE, INPUTS, PREPARED, {}),
+        step(OCR, PREPARED, [OCR_TEXT], {spec.name: spec.name for spec in OCR_STAGES}),
+        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], stages | order),
     ]
 
 

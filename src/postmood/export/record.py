@@ -14,7 +14,7 @@ RECORD_FILE = "export.json"
 
 @dataclass(frozen=True)
 class ExportRecord:
-    model: str
+    models: list[str]
     target: str
     platform: dict[str, str]
     files: dict[str, str]
@@ -32,7 +32,15 @@ class ExportRecord:
 
     def check_platform(self, repository: Path) -> None:
         rebuild = shlex.join(
-            ["postmood", "export", "--model", self.model, "--target", self.target, "-o", str(repository)]
+            [
+                "postmood",
+                "export",
+                *(f"--model={model}" for model in self.models),
+                "--target",
+                self.target,
+                "-o",
+                str(repository),
+            ]
         )
         try:
             here = str(find_target(self.target).platform())

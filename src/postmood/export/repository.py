@@ -1,6 +1,7 @@
 """Assembling a Triton model repository that can be moved and served offline."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from postmood.bundles import checkpoint_bundle, ocr_bundle
@@ -14,26 +15,31 @@ from postmood.storage import file_checksum, published
 from postmood.targets import Target
 
 
-def export_repository(checkpoint: Checkpoint, target: Target, output: Path, cores: int) -> None:
+def export_repository(checkpoints: Sequence[Checkpoint], target: Target, output: Path, cores: int) -> None:
     """Publish the repository whole or not at all. It replaces only what an export wrote, unchanged since."""
-    texts = repository_files(checkpoint.manifest, target, cores)
+    texts = repository_files([checkpoint.manifest for checkpoint in checkpoints], target, cores)
     _refuse_to_lose_files(output, texts)
-    bundles = {OCR: ocr_bundle(target), CLASSIFY: checkpoint_bundle(checkpoint, target)}
+    # Each bundle, with the folder of the step that calls its stages.
+    bundles = [(ocr_bundle(target), Path(OCR, VERSION), checkpoints[0].manifest)] + [
+        (checkpoint_bundle(one, target), Path(CLASSIFY, VERSION, one.manifest.name), one.manifest)
+        for one in checkpoints
+    ]
     with published(output) as draft:
         for ensemble in (ENSEMBLE, PIPELINE):
             (draft / ensemble / VERSION).mkdir(parents=True)
         for path, text in texts.items():
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             (draft / path).write_text(text)
-        for caller, bundle in bundles.items():
+        for bundle, caller, manifest in bundles:
+            (draft / caller).mkdir(exist_ok=True)
             for item in bundle.iterdir():
                 if item.name in STAGES:
-                    model = stage_model_name(STAGES[item.name], checkpoint.manifest)
+                    model = stage_model_name(STAGES[item.name], manifest)
                     shutil.copytree(item, draft / model / VERSION, dirs_exist_ok=True)
                 else:
-                    shutil.copy(item, draft / caller / VERSION)
+                    shutil.copy(item, draft / caller)
         checksums = {path.as_posix(): file_checksum(draft / path) for path in _files_in(draft)}
-        ExportRecord(checkpoint.reference, target.name, target.platform(), checksums).save(draft)
+        ExportRecord([one.reference for one in checkpoints], target.name, target.platform(), checksums).save(draft)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -11,10 +11,13 @@ from postmood.files.text import open_text
 
 Record = dict[str, Any]
 CONTENT_COLUMNS = {"image", "text", "ocr_text"}
-NO_CONTENT = "none of the columns image, text and ocr_text"
 # A download often has no extension at all. The content decides the format either way.
 _IMAGE_SUFFIXES = {"", ".jpg", ".jpeg", ".jpe", ".jfif", ".jpg_large", ".png", ".apng", ".webp", ".gif", ".bmp"}
 _IMAGE_SUFFIXES |= {".tif", ".tiff", ".heic", ".heif", ".avif"}
+
+
+def none_of(columns: set[str]) -> str:
+    return f"none of the columns {', '.join(sorted(columns))}"
 
 
 def column_name(name: str) -> str:
@@ -36,7 +39,7 @@ def _json_record(line: str, line_number: int) -> Record | PostError:
     if not isinstance(value, dict):
         return PostError(f"line {line_number} is not a JSON object")
     record = {column_name(key): item for key, item in value.items()}
-    return record if CONTENT_COLUMNS & set(record) else PostError(f"line {line_number} has {NO_CONTENT}")
+    return record if CONTENT_COLUMNS & set(record) else PostError(f"line {line_number} has {none_of(CONTENT_COLUMNS)}")
 
 
 def folder_records(folder: Path) -> Iterator[Record]:

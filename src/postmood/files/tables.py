@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from postmood.errors import PostError, PostmoodError
-from postmood.files.records import CONTENT_COLUMNS, NO_CONTENT, Record, column_name
+from postmood.files.records import CONTENT_COLUMNS, Record, column_name, none_of
 from postmood.files.text import open_text
 
 _HEADER_SEARCH_ROWS = 20
@@ -19,9 +19,11 @@ _HEADER_SEARCH_ROWS = 20
 csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
 
 
-def delimited_records(path: Path, encoding: str | None) -> Iterator[Record | PostError]:
+def delimited_records(
+    path: Path, encoding: str | None, known: set[str] = CONTENT_COLUMNS
+) -> Iterator[Record | PostError]:
     with open_text(path, encoding) as file:
-        header, delimiter, header_line = _find_header(file, path)
+        header, delimiter, header_line = _find_header(file, path, known)
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
         line = header_line + 1
         try:
@@ -39,27 +41,27 @@ def delimited_records(path: Path, encoding: str | None) -> Iterator[Record | Pos
             ) from error
 
 
-def _find_header(file: TextIO, path: Path) -> tuple[list[str], str, int]:
+def _find_header(file: TextIO, path: Path, known: set[str]) -> tuple[list[str], str, int]:
     """The first line that names a known column, under any delimiter; title lines may come before it."""
     for line_number, line in enumerate(islice(file, _HEADER_SEARCH_ROWS), 1):
         headers = {
-            delimiter: _header(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), path)
+            delimiter: _header(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), path, known)
             for delimiter in ",;\t|"
         }
-        delimiter, header = max(headers.items(), key=lambda item: len(CONTENT_COLUMNS.intersection(item[1])))
+        delimiter, header = max(headers.items(), key=lambda item: len(known.intersection(item[1])))
         if header:
             return header, delimiter, line_number
-    raise PostmoodError(f"{path} has {NO_CONTENT} in its header")
+    raise PostmoodError(f"{path} has {none_of(known)} in its header")
 
 
-def workbook_records(path: Path) -> Iterator[Record]:
+def workbook_records(path: Path, known: set[str] = CONTENT_COLUMNS) -> Iterator[Record]:
     import openpyxl
 
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that do not matter here
             workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
         with closing(workbook):
-            header, rows = _sheet_of_posts(workbook, path)
+            header, rows = _sheet_of_posts(workbook, path, known)
             yield from (dict(zip(header, cells, strict=False)) for cells in rows if _has_content(cells))
     except (PostmoodError, OSError):
         raise
@@ -67,15 +69,17 @@ def workbook_records(path: Path) -> Iterator[Record]:
         raise PostmoodError(f"{path} is not a readable Excel workbook ({error}); is it damaged or locked?") from error
 
 
-def _sheet_of_posts(workbook: Any, path: Path) -> tuple[list[str], Iterator[list[str]]]:
+def _sheet_of_posts(workbook: Any, path: Path, known: set[str]) -> tuple[list[str], Iterator[list[str]]]:
     tables = {}
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # some programs store a wrong size, which would cut the rows short
         rows = ([_cell_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
-        if header := next(filter(None, (_header(cells, path) for cells in islice(rows, _HEADER_SEARCH_ROWS))), None):
+        if header := next(
+            filter(None, (_header(cells, path, known) for cells in islice(rows, _HEADER_SEARCH_ROWS))), None
+        ):
             tables[sheet.title] = header, rows
     if not tables:
-        raise PostmoodError(f"{path} has {NO_CONTENT} in any sheet's header")
+        raise PostmoodError(f"{path} has {none_of(known)} in any sheet's header")
     if len(tables) > 1:
         raise PostmoodError(f"{path} has posts in several sheets ({', '.join(tables)}); save each as a file of its own")
     return tables.popitem()[1]
@@ -89,10 +93,10 @@ def _cell_text(value: object) -> str:
     return "" if value is None else unescape(str(value))
 
 
-def _header(cells: Sequence[str], path: Path) -> list[str]:
+def _header(cells: Sequence[str], path: Path, known: set[str]) -> list[str]:
     """Empty unless the cells name a known column."""
     names = [column_name(cell) for cell in cells]
-    if not CONTENT_COLUMNS.intersection(names):
+    if not known.intersection(names):
         return []
     if repeated := sorted({name for name in names if name and names.count(name) > 1}):
         raise PostmoodError(f"{path} has the column '{repeated[0]}' twice")

@@ -5,28 +5,51 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from postmood.errors import PostError
+from postmood.ocr.bengali import BengaliReader, Line
 from postmood.ocr.detection import TiledImage
 from postmood.ocr.layout import in_reading_order
 from postmood.ocr.recognition import crop_line, decode_line, repeated_to
+from postmood.posts import Failure
 from postmood.preprocess.prepare import PreparedPost
-from postmood.stages import DETECTOR, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
+from postmood.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
 
 ALPHABET_FILE = "alphabet.json"
+_SURE = 0.9
 
 
 class OcrReader:
     def __init__(self, folder: Path, load_stage: Callable[[StageSpec], Stage], shapes: Shapes) -> None:
         self._alphabet = json.loads((folder / ALPHABET_FILE).read_bytes())
         self._detector, self._recognizer = load_stage(DETECTOR), load_stage(RECOGNIZER)
-        self._shapes = shapes
+        self._is_latin = np.array([symbol.isascii() and symbol.isalnum() for symbol in self._alphabet])
+        self._shapes, self._bengali = shapes, BengaliReader()
 
-    def fill_in(self, posts: Sequence[PreparedPost]) -> list[PreparedPost]:
+    def fill_in(self, posts: Sequence[PreparedPost | Failure]) -> list[PreparedPost | Failure]:
         """The posts, each with its OCR text."""
-        texts = iter(self.read([post.pixels for post in posts if post.ocr_text is None and post.pixels is not None]))
-        return [replace(post, ocr_text=next(texts)) if post.ocr_text is None else post for post in posts]
+        filled = list(posts)
+        unread = {
+            index: post for index, post in enumerate(posts) if isinstance(post, PreparedPost) and post.ocr_text is None
+        }
+        images = [post.pixels for post in unread.values() if post.pixels is not None]
+        for (index, post), pixels, lines in zip(unread.items(), images, self._lines(images), strict=True):
+            try:
+                filled[index] = replace(post, ocr_text=self._text(pixels, lines))
+            except PostError as error:
+                filled[index] = Failure(None, str(error))
+        return filled
 
-    def read(self, images: Sequence[Array]) -> list[str]:
-        """Each image's text. Tiles and lines are pooled over all the images, then regrouped."""
+    def read(self, pixels: Array) -> str:
+        return self._text(pixels, self._lines([pixels])[0])
+
+    def _text(self, pixels: Array, lines: list[Line]) -> str:
+        texts = self._bengali.texts(pixels, lines)
+        return in_reading_order([(line.box, text) for line, text in zip(lines, texts, strict=True) if text])
+
+    def _lines(self, images: Sequence[Array]) -> list[list[Line]]:
+        """Tiles and lines are pooled over all the images, then regrouped."""
         shapes = self._shapes
         tiled = [TiledImage(pixels, shapes.tile_sides) for pixels in images]
         tiles = [{"pixels": tile} for image in tiled for tile in image.tiles]
@@ -37,13 +60,16 @@ class OcrReader:
             for pixels, image_boxes in zip(images, boxes, strict=True)
             for box in image_boxes
         ]
-        texts = self._recognize(strips)
-        return [in_reading_order([(box, text) for box in found if (text := next(texts))]) for found in boxes]
+        readings = self._recognize(strips)
+        return [[Line(box, *next(readings)) for box in found] for found in boxes]
 
-    def _recognize(self, strips: Sequence[Array]) -> Iterator[str]:
+    def _recognize(self, strips: Sequence[Array]) -> Iterator[tuple[str, Array]]:
         rows = [{"pixels": repeated_to(strip, bucket(strip.shape[1], self._shapes.line_widths))} for strip in strips]
         for strip, row, line in zip(
             strips, rows, run_rows(self._recognizer, rows, self._shapes.max_batch), strict=True
         ):
             first_copy = slice(len(line["symbols"]) * strip.shape[1] // row["pixels"].shape[1])
-            yield decode_line(line["symbols"][first_copy], line["confidences"][first_copy], self._alphabet)
+            symbols, confidences = line["symbols"][first_copy], line["confidences"][first_copy]
+            sure_steps = np.flatnonzero(self._is_latin[symbols] & (confidences > _SURE))
+            heights_a_step = strip.shape[1] / len(symbols) / LINE_HEIGHT
+            yield decode_line(symbols, confidences, self._alphabet), (sure_steps + 0.5) * heights_a_step

@@ -2,27 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from postmood.checkpoint import Manifest
 from postmood.errors import PostError
 from postmood.preprocess.images import decode_image
+from postmood.preprocess.scripts import main_script
 from postmood.preprocess.text import clean_text
 from postmood.stages import Array
 
 MAX_CHARACTERS = 100_000
+_SIGN_LETTERS = 12
 
 
 @dataclass(frozen=True)
 class PreparedPost:
     pixels: Array | None
     text: str
-    """Cleaned."""
+    """As given; empty if cleaning would leave nothing."""
     ocr_text: str | None
-    """As given or read, not cleaned. None while the image is still to be read."""
+    """As given or read. None while the image is still to be read."""
+
+    @cached_property
+    def script(self) -> str | None:
+        """The text's; failing that, the OCR text's, unless that may be only a sign in a photograph."""
+        return main_script(self.text) or main_script(self.ocr_text or "", 2 if self.pixels is None else _SIGN_LETTERS)
 
     def seen_by(self, model: Manifest) -> "PreparedPost":
         """What goes in the network's image, text and OCR slots, cleaned; `PostError` if that is nothing."""
-        text, ocr_text = self.text, clean_text(self.ocr_text or "")
+        text, ocr_text = clean_text(self.text), clean_text(self.ocr_text or "")
         # Training never shows OCR text with no image and no text; alone, it is the post's text.
         if self.pixels is None and not text and model.reads_text:
             text, ocr_text = ocr_text, ""
@@ -37,14 +45,15 @@ class PreparedPost:
 def prepare(
     image: bytes, text: bytes, ocr_override: bytes | None, decode: Callable[[bytes], Array] = decode_image
 ) -> PreparedPost:
-    cleaned = clean_text(_decode_text(text, "text"))
+    given = _decode_text(text, "text")
+    words = given if clean_text(given) else ""
     ocr_text = None if ocr_override is None else _decode_text(ocr_override, "OCR text")
     if image:
-        return PreparedPost(decode(image), cleaned, ocr_text)
-    if not cleaned and not clean_text(ocr_text or ""):
+        return PreparedPost(decode(image), words, ocr_text)
+    if not words and not clean_text(ocr_text or ""):
         reason = " (links and invisible characters do not count)" if text.strip() else ""
         raise PostError(f"a post needs an image or some text{reason}")
-    return PreparedPost(None, cleaned, ocr_text or "")
+    return PreparedPost(None, words, ocr_text or "")
 
 
 def _decode_text(content: bytes, field: str) -> str:

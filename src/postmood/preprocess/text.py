@@ -3,6 +3,9 @@
 import html
 import re
 import unicodedata
+from functools import cache, lru_cache
+from threading import Lock
+from typing import Any
 
 import emoji
 
@@ -11,20 +14,23 @@ _ENTITY = re.compile(r"&#?\w{1,32};")
 _URL = re.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", re.IGNORECASE)
 _RETWEET_PREFIX = re.compile(r"^\s*RT\s+@\w+:?")
 _MENTION = re.compile(r"(?<!\w)@\w+", re.ASCII)
-_HASHTAG = re.compile(r"#\w+")
+_HASHTAG = re.compile(r"#[\w\u0980-\u09ff]+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_")
 _SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
 # Zero-width joiners stay: they change the spelling of Bengali and Persian words.
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff]"
 )
+_BENGALI_WORD = re.compile("[\u0980-\u09ff][\u0980-\u09ff\u200c\u200d]{0,63}")
+_NORMALISING = Lock()  # the normaliser keeps the word that it is working on in itself
 _PLAIN_FORMS = str.maketrans("\u2018\u2019\u201c\u201d\u200b", "''\"\" ")
 
 
-def clean_text(text: str) -> str:
+def clean_text(text: str, *, name_emoji: bool = True) -> str:
     text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
     if not text.isascii():
-        text = emoji.replace_emoji(_SKIN_TONE.sub("", text), _emoji_name)
+        text = emoji.replace_emoji(_SKIN_TONE.sub("", text), _emoji_name if name_emoji else " ")
+        text = _BENGALI_WORD.sub(lambda match: _normalised_bengali(match[0]), text)
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_FORMS)
     text = _URL.sub(" ", _INVISIBLE.sub("", text))
     text = _MENTION.sub("@user", _RETWEET_PREFIX.sub("", text))
@@ -34,3 +40,17 @@ def clean_text(text: str) -> str:
 
 def _emoji_name(_characters: str, data: dict[str, str]) -> str:
     return f" {data['en'].strip(':').replace('_', ' ')} "
+
+
+@lru_cache(50_000)
+def _normalised_bengali(word: str) -> str:
+    # Old keyboards spell khanda ta with a joiner, which the library would drop.
+    with _NORMALISING:
+        return _bengali_normaliser()(word.replace("\u09a4\u09cd\u200d", "\u09ce"))["normalized"] or ""
+
+
+@cache
+def _bengali_normaliser() -> Any:
+    from bnunicodenormalizer import Normalizer
+
+    return Normalizer()

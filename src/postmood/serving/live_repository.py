@@ -11,7 +11,6 @@ from postmood.errors import PostmoodError
 from postmood.export.configs import ADMIT, CLASSIFY, CONFIG_FILE
 from postmood.export.record import ExportRecord
 from postmood.protocol import LIVE_FILE, PIPELINE
-from postmood.stages import STAGES
 
 
 class LiveRepository:
@@ -42,8 +41,9 @@ class LiveRepository:
             config.name = new
             for step in config.ensemble_scheduling.step:
                 step.model_name = names.get(step.model_name, step.model_name)
-            for parameter in config.parameters.values():
-                parameter.string_value = names.get(parameter.string_value, parameter.string_value)
+            for key, parameter in config.parameters.items():
+                if "/" in key:  # CHECKPOINT/STAGE, which names a model
+                    parameter.string_value = names[parameter.string_value]
             del config.model_warmup[:]  # one that fails would crash the server; probes warm these up instead
             (self._staging / new / CONFIG_FILE).write_text(text_format.MessageToString(config))
         for new in names.values():  # a poll must never see half a model
@@ -76,7 +76,7 @@ def _checked_target(repository: Path) -> str:
 
 def _checkpoint_models(repository: Path) -> list[str]:
     parameters = _read_config(repository, CLASSIFY).parameters
-    return [*(parameters[stage].string_value for stage in STAGES if stage in parameters), CLASSIFY, PIPELINE]
+    return [*(parameters[key].string_value for key in sorted(parameters) if "/" in key), CLASSIFY, PIPELINE]
 
 
 def _read_config(repository: Path, model: str) -> pb.ModelConfig:

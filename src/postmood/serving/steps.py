@@ -1,19 +1,38 @@
 """The ensemble's three steps: the pipeline's own functions, with neural stages behind BLS calls."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeVar, cast
+
+from postmood.checkpoint import Manifest
 from postmood.classifier import Classifier
 from postmood.errors import PostError
 from postmood.ocr.reader import OcrReader
 from postmood.posts import Failure
-from postmood.preprocess.prepare import prepare
+from postmood.preprocess.prepare import PreparedPost, prepare
 from postmood.protocol import IMAGE, OCR_OVERRIDE, OCR_TEXT, TEXT, results_to_tensors, text_column
+from postmood.router import Router
 from postmood.serving.backend import BatchedModel, remote_stage
 from postmood.serving.tensors import posts_from_tensors, posts_to_tensors
 from postmood.stages import Arrays, Shapes, Stage, StageSpec
 from postmood.targets import find_target
 
+T = TypeVar("T")
 
-def _refusal(reason: str, row: int, row_count: int) -> PostError:
-    return PostError(f"row {row}: {reason}" if row_count > 1 else reason)
+
+def _all_sound(rows: Sequence[T | Failure]) -> list[T]:
+    """A Triton error covers a whole request, so the first failure is raised, with its row."""
+    for number, row in enumerate(rows):
+        if isinstance(row, Failure):
+            raise PostError(f"row {number}: {row.error}" if len(rows) > 1 else row.error)
+    return cast(list[T], rows)
+
+
+def _prepared(image: bytes, text: bytes, ocr_override: bytes | None) -> PreparedPost | Failure:
+    try:
+        return prepare(image, text, ocr_override)
+    except PostError as error:
+        return Failure(None, str(error))
 
 
 class PrepareModel(BatchedModel):
@@ -24,13 +43,7 @@ class PrepareModel(BatchedModel):
         count = len(next(iter(inputs.values())))
         absent = {IMAGE.name: b"", TEXT.name: b"", OCR_OVERRIDE.name: None}
         columns = [inputs[name][:, 0] if name in inputs else [value] * count for name, value in absent.items()]
-        posts = []
-        for row, fields in enumerate(zip(*columns, strict=True)):
-            try:
-                posts.append(prepare(*fields))
-            except PostError as error:
-                raise _refusal(str(error), row, count) from error
-        return posts_to_tensors(posts)
+        return posts_to_tensors(_all_sound([_prepared(*fields) for fields in zip(*columns, strict=True)]))
 
 
 class _CallingModel(BatchedModel):
@@ -40,10 +53,10 @@ class _CallingModel(BatchedModel):
     def shapes(self) -> Shapes:
         return find_target(self.parameters["target"]).shapes
 
-    def stage(self, spec: StageSpec) -> Stage:
+    def stage(self, spec: StageSpec, prefix: str = "") -> Stage:
         # Pinned to this model's own version, so that a new encoder never meets an old head.
         version = int(self.arguments["model_version"])
-        return remote_stage(self.parameters[spec.name], version, [tensor.name for tensor in spec.outputs])
+        return remote_stage(self.parameters[prefix + spec.name], version, [tensor.name for tensor in spec.outputs])
 
 
 class OcrModel(_CallingModel):
@@ -51,19 +64,19 @@ class OcrModel(_CallingModel):
         self._reader = OcrReader(self.folder, self.stage, self.shapes)
 
     def run(self, inputs: Arrays) -> Arrays:
-        posts = self._reader.fill_in(posts_from_tensors(inputs))
+        posts = _all_sound(self._reader.fill_in(posts_from_tensors(inputs)))
         return {OCR_TEXT.name: text_column([post.ocr_text or "" for post in posts])}
 
 
 class ClassifyModel(_CallingModel):
     def load(self) -> None:
-        self._classifier = Classifier(self.folder, self.stage, self.shapes)
+        names = self.parameters["checkpoints"].split()
+
+        def classifier(number: int) -> Classifier:
+            return Classifier(self.folder / names[number], partial(self.stage, prefix=f"{names[number]}/"), self.shapes)
+
+        self._router = Router([Manifest.load(self.folder / name) for name in names], classifier)
 
     def run(self, inputs: Arrays) -> Arrays:
-        outcomes, results = self._classifier.classify(posts_from_tensors(inputs)), []
-        for row, outcome in enumerate(outcomes):
-            if isinstance(outcome, Failure):
-                raise _refusal(outcome.error, row, len(outcomes))
-            results.append(outcome)
-        outputs = results_to_tensors(results)
+        outputs = results_to_tensors(_all_sound(self._router.classify(posts_from_tensors(inputs))))
         return {output["name"]: outputs[output["name"]] for output in self.config["output"]}

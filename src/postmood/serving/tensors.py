@@ -11,18 +11,18 @@ from postmood.stages import Array, Arrays, Tensor
 
 # Each image is one BYTES element in NumPy's format, so that images of any sizes share a batch.
 PIXELS = Tensor("PIXELS", "object", (1,))
-CLEAN_TEXT = Tensor("CLEAN_TEXT", "object", (1,))
+POST_TEXT = Tensor("POST_TEXT", "object", (1,))
 GIVEN_OCR_TEXT = Tensor("GIVEN_OCR_TEXT", "object", (1,))
 NEEDS_OCR = Tensor("NEEDS_OCR", "bool", (1,))
 
-PREPARED = (PIXELS, CLEAN_TEXT, GIVEN_OCR_TEXT, NEEDS_OCR)
-READ = (PIXELS, CLEAN_TEXT, OCR_TEXT)
+PREPARED = (PIXELS, POST_TEXT, GIVEN_OCR_TEXT, NEEDS_OCR)
+READ = (PIXELS, POST_TEXT, OCR_TEXT)
 
 
 def posts_to_tensors(posts: Sequence[PreparedPost]) -> Arrays:
     return {
         PIXELS.name: bytes_column([_pack(post.pixels) for post in posts]),
-        CLEAN_TEXT.name: text_column([post.text for post in posts]),
+        POST_TEXT.name: text_column([post.text for post in posts]),
         GIVEN_OCR_TEXT.name: text_column([post.ocr_text or "" for post in posts]),
         NEEDS_OCR.name: np.array([[post.ocr_text is None] for post in posts]),
     }
@@ -35,7 +35,7 @@ def posts_from_tensors(tensors: Arrays) -> list[PreparedPost]:
     else:
         given = zip(tensors[GIVEN_OCR_TEXT.name].flat, tensors[NEEDS_OCR.name].flat, strict=True)
         ocr_texts = [None if needs_ocr else text.decode() for text, needs_ocr in given]
-    rows = zip(tensors[PIXELS.name].flat, tensors[CLEAN_TEXT.name].flat, ocr_texts, strict=True)
+    rows = zip(tensors[PIXELS.name].flat, tensors[POST_TEXT.name].flat, ocr_texts, strict=True)
     return [PreparedPost(_unpack(pixels), text.decode(), ocr_text) for pixels, text, ocr_text in rows]
 
 

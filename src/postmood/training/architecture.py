@@ -23,6 +23,7 @@ def untrained_manifest(name: str, labels: list[str], recipe: Recipe, parent: Man
         labels=labels,
         image_encoder=_tuned(fresh.image_encoder, recipe.image_tuning, recipe.lora_rank),
         text_encoder=_tuned(fresh.text_encoder, recipe.text_tuning, recipe.lora_rank),
+        scripts=None,
         training={},
         metrics={},
     )

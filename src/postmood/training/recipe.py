@@ -20,6 +20,7 @@ _RANGES = {
     "epochs": (1, 100_000),
     "batch_size": (1, 100_000),
     "dropout": (0, 0.95),
+    "adam_beta2": (0, 0.999999),
     "balance": (0, 1),
     "teacher_share": (0, 1),
 }
@@ -53,12 +54,15 @@ class Recipe:
     text_learning_rate: float = 2e-5
     warm_up: float = 0.1
     weight_decay: float = 0.05
+    adam_beta2: float = 0.999
+    adam_epsilon: float = 1e-8
     dropout: float = 0.3
     averaged_epochs: float = 0.5
     seed: int = 0
 
     contrastive: bool = True
     lone_modalities: bool = True
+    either_slot: bool = False
     balance: float = 0.3
     extra_share: float = 0.5
     teacher_share: float = 0.5

@@ -10,7 +10,6 @@ from torchvision.transforms.v2 import RandAugment
 
 from postmood.checkpoint import Manifest
 from postmood.datasets.samples import Sample, View, save_array
-from postmood.errors import PostError
 from postmood.preprocess.tokens import Tokens
 
 TokenIds = tuple[int, ...]
@@ -46,14 +45,22 @@ class Row:
 Views = dict[View, Row]
 
 
-def views_of(sample: Sample, manifest: Manifest, tokenize: Callable[..., Tokens], *, lone_modalities: bool) -> Views:
-    """Those views in which the model has something to read."""
+def views_of(
+    sample: Sample,
+    manifest: Manifest,
+    tokenize: Callable[..., Tokens],
+    *,
+    lone_modalities: bool,
+    in_ocr_slot: bool = False,
+) -> Views:
+    """Those views in which the model has something to read. `in_ocr_slot` moves a lone text there."""
     rows = {}
-    for view in sample.views if lone_modalities else [View.POST]:
-        try:
-            post = sample.shown(view).seen_by(manifest)
-        except PostError:
+    for view in View if lone_modalities else [View.POST]:
+        if not sample.can_show(view, manifest):
             continue
+        post = sample.shown(view).seen_by(manifest)
+        if in_ocr_slot and not post.ocr_text:
+            post = replace(post, text="", ocr_text=post.text)
         text, ocr = tokenize(post.text).ids, tokenize(post.ocr_text or "", is_ocr=True).ids
         file = None if post.pixels is None else sample.pixels_file
         rows[view] = Row(sample, view, file, tuple(text.tolist()), tuple(ocr.tolist()))

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
@@ -30,6 +31,8 @@ from postmood.training.rows import Views, views_of
 from postmood.training.teacher import teachings
 from postmood.training.trainer import Trainer
 from postmood.training.validation import predictions_by_view, validation_scores
+
+_LEAST_SCRIPT_SHARE = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +119,7 @@ class Run:
         for weight in self.network.head.classifier.parameters():
             weight.data /= trainer.progress.best["temperature"]
         metrics |= {"validation": trainer.progress.best, "epochs": trainer.progress.epochs}
-        return replace(self.network.manifest, training=self._provenance(), metrics=metrics)
+        return replace(self.network.manifest, scripts=self._scripts(), training=self._provenance(), metrics=metrics)
 
     def predictions(self, split: str) -> dict[View, Predictions]:
         """By the network as it is in memory, not as exported."""
@@ -142,7 +145,12 @@ class Run:
         manifest = self.network.manifest
         samples, failures = read_samples(examples, manifest, with_ocr=manifest.reads_ocr)
         lone = self._plan.recipe.lone_modalities and bool(manifest.image_encoder) and manifest.reads_text
-        views = {sample.example: views_of(sample, manifest, self._tokenize, lone_modalities=lone) for sample in samples}
+        views = {}
+        for number, sample in enumerate(samples):
+            is_moved = self._plan.recipe.either_slot and sample.example.split == TRAIN and number % 2 == 1
+            views[sample.example] = views_of(
+                sample, manifest, self._tokenize, lone_modalities=lone, in_ocr_slot=is_moved
+            )
         return views, failures
 
     def _extra_examples(self) -> list[list[Example]]:
@@ -160,6 +168,14 @@ class Run:
                 "%s: %d posts, less %d copies of held-out ones", dataset.name, len(posts), len(posts) - len(kept[-1])
             )
         return kept
+
+    def _scripts(self) -> list[str] | None:
+        manifest, parent = self.network.manifest, self._plan.parent
+        counts = Counter(filter(None, (row.sample.post.script for row in self._rows if row.view is View.POST)))
+        if not counts or not manifest.text_encoder:
+            return None
+        common = {script for script, count in counts.items() if count >= _LEAST_SCRIPT_SHARE * counts.total()}
+        return sorted(common.union((parent and parent.manifest.scripts) or ()))
 
     def _provenance(self) -> dict[str, Any]:
         plan = self._plan

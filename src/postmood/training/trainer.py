@@ -43,7 +43,13 @@ class Trainer:
         objective = Objective(self.runner, recipe, ordered_labels=ordered_labels).to(accelerator.device)
         groups = self._parameter_groups()
         self._rates = [group["lr"] for group in groups]
-        optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+        optimizer = torch.optim.AdamW(
+            groups,
+            betas=(0.9, recipe.adam_beta2),
+            eps=recipe.adam_epsilon,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
         self._objective, self._optimizer = accelerator.prepare(objective, optimizer)
         weights = network.own_weights()
         self.progress = Progress(weights, optimizer, cloned(weights) if recipe.averaged_epochs else {}, cloned(weights))

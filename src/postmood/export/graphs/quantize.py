@@ -17,6 +17,8 @@ from postmood.stages import Arrays
 _MIN_WIDTH = 192
 # Seven bits: x86 without VNNI adds pairs of products in 16 bits, which full-range weights overflow.
 _WEIGHT_LIMIT = 63
+# A multilingual vocabulary is most of its encoder's memory.
+_LARGE_VOCABULARY = 100_000
 _RUNTIME_DOMAIN = "com.microsoft"
 _CONSTANTS = {
     "int8/last_axis": np.array([-1]),
@@ -39,6 +41,12 @@ def quantized(source: onnx.ModelProto, smoothing_inputs: Arrays | None = None) -
     added = _CONSTANTS | {f"{tokens}/smoothing": factors for tokens, factors in smoothing.items()}
     for node in source.graph.node:
         tokens, product = next(iter(node.input), ""), node.output[0]
+        if node.op_type == "Gather" and tokens in weights and weights[tokens].dims[:1] > [_LARGE_VOCABULARY]:
+            table = numpy_helper.to_array(weights[tokens])
+            steps = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12) / 127
+            added |= {f"{product}/table": np.rint(table / steps).astype(np.int8), f"{product}/steps": steps}
+            nodes += _integer_lookup(node.input[1], product)
+            continue
         if product not in matrices.get(tokens, {}):
             nodes.append(node)
             continue
@@ -88,4 +96,13 @@ def _integer_product(tokens: str, product: str) -> list[onnx.NodeProto]:
     return [
         helper.make_node("MatMulIntegerToFloat", operands, [f"{product}/unscaled"], domain=_RUNTIME_DOMAIN),
         helper.make_node("Mul", [f"{product}/unscaled", f"{tokens}/range"], [product]),
+    ]
+
+
+def _integer_lookup(ids: str, words: str) -> list[onnx.NodeProto]:
+    return [
+        helper.make_node("Gather", [f"{words}/table", ids], [f"{words}/int8"]),
+        helper.make_node("Gather", [f"{words}/steps", ids], [f"{words}/step"]),
+        helper.make_node("Cast", [f"{words}/int8"], [f"{words}/unscaled"], to=onnx.TensorProto.FLOAT),
+        helper.make_node("Mul", [f"{words}/unscaled", f"{words}/step"], [words]),
     ]
