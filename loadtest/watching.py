@@ -1,13 +1,12 @@
 """What a server says of itself during a load test, and what it takes from the machine."""
 
 import shutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from loadtest.workload import gigabytes_of
+from loadtest.workload import gigabytes_of, repeating
 from postmood.protocol import Endpoints
 from postmood.serving.metrics import Metrics
 
@@ -26,7 +25,7 @@ class Reading:
 @contextmanager
 def watched(endpoints: Endpoints, pid: int | None) -> Iterator[list[Reading]]:
     """Memory is known only for a server on this machine."""
-    readings, done = [], threading.Event()
+    readings = []
 
     def read() -> None:
         metrics = Metrics(endpoints)
@@ -34,18 +33,9 @@ def watched(endpoints: Endpoints, pid: int | None) -> Iterator[list[Reading]]:
         gpu_use = list(metrics.by("gpu_uuid", "nv_gpu_utilization").values())
         readings.append(Reading(time.time(), memory, shared, gpu_use, metrics))
 
-    def watch() -> None:
-        while not done.wait(_READING_SECONDS):
-            read()
-
     read()
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with repeating(read, _READING_SECONDS):
         yield readings
-    finally:
-        done.set()
-        watcher.join()
     read()
 
 

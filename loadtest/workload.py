@@ -3,7 +3,8 @@
 import platform
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -52,22 +53,33 @@ def gigabytes_of(pid: int) -> float:
 
 
 @contextmanager
+def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    """In the background, until the block ends."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            action()
+
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(repeat)
+        try:
+            yield
+        finally:
+            done.set()
+        running.result()
+
+
+@contextmanager
 def peak_memory(pid: int) -> Iterator[Peak]:
-    """Read twice a second."""
-    peak, done = Peak(), threading.Event()
+    peak = Peak()
 
-    def watch() -> None:
-        while not done.wait(0.5):
-            with suppress(psutil.NoSuchProcess):
-                peak.gigabytes = max(peak.gigabytes, gigabytes_of(pid))
+    def read() -> None:
+        with suppress(psutil.NoSuchProcess):
+            peak.gigabytes = max(peak.gigabytes, gigabytes_of(pid))
 
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with repeating(read, 0.5):
         yield peak
-    finally:
-        done.set()
-        watcher.join()
 
 
 def machine() -> str:
