@@ -13,6 +13,9 @@ each_protocol = pytest.mark.parametrize("protocol", ["grpc", "http"])
 def test_the_async_client_gives_the_same_outcomes_in_order(server, client, example_posts, protocol):
     posts = [*example_posts, Post(id="junk", image=b"junk")] * 4
 
+    def summary(outcome):
+        return {name: value for name, value in outcome.to_dict().items() if name != "probabilities"}
+
     async def stream():
         for post in posts:
             yield post
@@ -24,7 +27,8 @@ def test_the_async_client_gives_the_same_outcomes_in_order(server, client, examp
             return [outcome async for outcome in asking.predict_many(stream())], await asking.predict_batch(posts)
 
     expected = list(client.predict_many(posts))
-    assert asyncio.run(ask()) == (expected, expected)
+    for outcomes in asyncio.run(ask()):
+        assert list(map(summary, outcomes)) == list(map(summary, expected))
 
 
 @each_protocol

@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from postmood import Failure, Post, PostError
+from postmood import Failure, Pipeline, Post, PostError
 from tests.helpers import EXAMPLES, encoded, largest_difference, picture
 from tests.posted_images import POSTED_IMAGES, WORDS
 
@@ -39,6 +39,16 @@ def test_a_result(predictor):
 )
 def test_one_modality_is_enough(predictor, post, label):
     assert predictor.predict(**post).label == label
+
+
+def test_large_tells_the_three_sentiments_apart():
+    posts = [
+        Post(image=SUNNY),
+        Post(text="The meeting is at 3 pm on Tuesday in room 12"),
+        Post(text="so sad and lonely"),
+    ]
+    with Pipeline("large") as large:
+        assert [result.label for result in large.predict_batch(posts)] == ["positive", "neutral", "negative"]
 
 
 def test_ocr_text_stands_in_for_ocr(predictor):

@@ -31,11 +31,12 @@ class ExportRecord:
             raise PostmoodError(f"{repository} has no {RECORD_FILE} from `postmood export`") from error
 
     def check_platform(self, repository: Path) -> None:
+        models = (word for model in self.models for word in ("--model", model))
         rebuild = shlex.join(
             [
                 "postmood",
                 "export",
-                *(f"--model={model}" for model in self.models),
+                *models,
                 "--target",
                 self.target,
                 "-o",
