@@ -40,7 +40,9 @@ def request_log(plan: str) -> TextIO:
 
 class Phases(LoadTestShape):
     def tick(self) -> tuple[int, float] | None:
-        phases = read_plan(self.runner.environment.parsed_options.plan)["phases"]
+        plan = self.runner.environment.parsed_options.plan
+        Path(plan).with_name("started").write_text(str(time.time() - self.get_run_time()))
+        phases = read_plan(plan)["phases"]
         ends = accumulate(phase.seconds for phase in phases)
         return next(
             ((one.users, 1000) for one, end in zip(phases, ends, strict=True) if self.get_run_time() < end), None

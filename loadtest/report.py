@@ -31,11 +31,11 @@ class PhaseResult:
 
 
 def by_phase(
-    phases: list[Phase], requests: list[tuple[float, float, str]], readings: list[Reading]
+    phases: list[Phase], started: float, requests: list[tuple[float, float, str]], readings: list[Reading]
 ) -> list[PhaseResult]:
     """A request belongs to the phase that sent it, but counts towards the rate of the one that answered it."""
-    results, first = [], min(start for start, _, _ in requests)
-    edges = list(accumulate((phase.seconds for phase in phases), initial=first))
+    results = []
+    edges = list(accumulate((phase.seconds for phase in phases), initial=started))
     for phase, (begin, end) in zip(phases, pairwise(edges), strict=True):
         sent = [
             (seconds, status)

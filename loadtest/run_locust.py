@@ -67,7 +67,7 @@ def run_scenario(scenario: str, arguments: argparse.Namespace, endpoints: Endpoi
         "cached": arguments.cached,
     }
     with watched(endpoints, pid) as readings:
-        results = by_phase(steps, _locust_requests(address, plan, arguments.processes), readings)
+        results = by_phase(steps, *_locust_requests(address, plan, arguments.processes), readings)
     missed = missed_objectives(results, arguments.p99, must_level_off=is_soak)
     title = f"{scenario} over {arguments.protocol}, on {len(posts)} posts; capacity {capacity:.1f} posts/s"
     print(
@@ -82,7 +82,8 @@ def _admission_limit(endpoints: Endpoints) -> int:
         return int(triton.get_model_config(ADMIT).config.parameters["max_posts"].string_value)
 
 
-def _locust_requests(address: str, plan: dict[str, Any], processes: int) -> list[Any]:
+def _locust_requests(address: str, plan: dict[str, Any], processes: int) -> tuple[float, list[Any]]:
+    """When the first phase began, and every request."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "plan.json").write_text(json.dumps(plan))
         options = {
@@ -102,9 +103,9 @@ def _locust_requests(address: str, plan: dict[str, Any], processes: int) -> list
         )
         logs = Path(scratch).glob("requests-*.jsonl")
         requests = [json.loads(line) for path in logs for line in path.read_text().splitlines()]
-    if run.returncode or not requests:
-        raise SystemExit(f"Locust failed:\n{run.stdout}{run.stderr}")
-    return requests
+        if run.returncode or not requests:
+            raise SystemExit(f"Locust failed:\n{run.stdout}{run.stderr}")
+        return float(Path(scratch, "started").read_text()), requests
 
 
 def main() -> None:
