@@ -57,11 +57,12 @@ class Sample:
             return replace(self.post, pixels=None, ocr_text="")
         return replace(self.post, text="") if view is View.IMAGE else self.post
 
-    def can_show(self, view: View, model: Manifest) -> bool:
+    def seen(self, view: View, model: Manifest) -> PreparedPost | None:
+        """None if the sample has no such view, or the model reads nothing in it."""
         try:
-            return view in self.views and bool(self.shown(view).seen_by(model))
+            return self.shown(view).seen_by(model) if view in self.views else None
         except PostError:
-            return False
+            return None
 
     def modality(self, view: View) -> View:
         """What is left to see: a whole post may itself be a text or an image alone."""

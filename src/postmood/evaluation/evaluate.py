@@ -104,7 +104,7 @@ def _memberships(samples: list[Sample], seen: set[int], model: Manifest) -> dict
 def _scored_views(sample: Sample, model: Manifest) -> list[View]:
     """A modality is scored alone where it has its own label, and the model reads both."""
     own_labels = {View.TEXT: sample.example.text_label, View.IMAGE: sample.example.image_label}
-    alone = [view for view, label in own_labels.items() if label and sample.can_show(view, model)]
+    alone = [view for view, label in own_labels.items() if label and sample.seen(view, model)]
     return [View.POST, *alone] if model.image_encoder and model.reads_text else [View.POST]
 
 

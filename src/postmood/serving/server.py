@@ -37,7 +37,7 @@ class Server:
 
     def warm_up(self) -> None:
         self._wait_until_loaded([*self._live.models, ENSEMBLE])
-        self._probe(ENSEMBLE, _WARM_UP_PROBES)
+        self._probe(ENSEMBLE, self._load_seconds, _WARM_UP_PROBES)
 
     def fault(self, *, with_probe: bool) -> str | None:
         """What is wrong, if anything. Looking at the processes is nearly free; a probe also finds a hang."""
@@ -60,7 +60,7 @@ class Server:
         spare = new = live.add_checkpoint(repository)
         try:
             self._wait_until_loaded(new)
-            self._probe(new[-1], _WARM_UP_PROBES)
+            self._probe(new[-1], self._load_seconds, _WARM_UP_PROBES)
             live.route_to(new[-1])
             spare, live.models = live.models, new
             self._drain(spare[-1])
@@ -73,15 +73,15 @@ class Server:
         self._drain(self._live.models[-1])
         self.process.stop()
 
-    def _probe(self, model: str, times: int = 1) -> None:
+    def _probe(self, model: str, timeout: float, times: int = 1) -> None:
         with closing(GrpcTransport(Connection(self._endpoints.grpc))) as transport:
             for _ in range(times):
-                probe(transport, _PROBE_SECONDS if times == 1 else self._load_seconds, model)
+                probe(transport, timeout, model)
 
     def _probe_fault(self) -> str | None:
         # Every other probe goes past the gate, which a hang would fill as surely as load does.
         try:
-            self._probe(ENSEMBLE if next(self._probe_numbers) % 2 else self._live.models[-1])
+            self._probe(ENSEMBLE if next(self._probe_numbers) % 2 else self._live.models[-1], _PROBE_SECONDS)
         except PostmoodError as error:
             # A probe that only waited behind slow posts is no reason to drop them.
             if "DEADLINE_EXCEEDED" not in str(error) or not self.process.is_busy():

@@ -56,9 +56,8 @@ def views_of(
     """Those views in which the model has something to read. `in_ocr_slot` moves a lone text there."""
     rows = {}
     for view in View if lone_modalities else [View.POST]:
-        if not sample.can_show(view, manifest):
+        if (post := sample.seen(view, manifest)) is None:
             continue
-        post = sample.shown(view).seen_by(manifest)
         if in_ocr_slot and not post.ocr_text:
             post = replace(post, text="", ocr_text=post.text)
         text, ocr = tokenize(post.text).ids, tokenize(post.ocr_text or "", is_ocr=True).ids
