@@ -75,7 +75,9 @@ class ImageEncoder(nn.Module):
         self.projection = _projection(backbone_width, width, dropout)
 
     def backbone_features(self, pixels: Tensor) -> Tensor:
-        normalised = ((pixels.to(self.mean.dtype) - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        # Planes first: arithmetic along an axis of three is not vectorised.
+        planes = pixels.permute(0, 3, 1, 2).to(self.mean.dtype)
+        normalised = (planes - self.mean[:, None, None]) / self.deviation[:, None, None]
         if self._from_timm:
             features = self.backbone.forward_features(normalised)  # type: ignore[operator]
             summary = self.backbone.forward_head(features) if self._pooled else None  # type: ignore[operator]

@@ -7,6 +7,7 @@ import onnxruntime
 from postmood.stages import Arrays
 
 GRAPH_FILE = "model.onnx"
+_SLOWER_WHEN_FUSED = ["SkipLayerNormFusion"]
 
 
 class OnnxStage:
@@ -17,7 +18,9 @@ class OnnxStage:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # Shapes vary with the post, and a plan for each would only hold memory.
         options.enable_mem_pattern = False
-        self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self.session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER_WHEN_FUSED
+        )
         self._output_names = [output.name for output in self.session.get_outputs()]
 
     def __call__(self, inputs: Arrays) -> Arrays:

@@ -13,12 +13,11 @@ from onnx import helper, numpy_helper
 from postmood.export.graphs.probing import inner_values
 from postmood.stages import Arrays
 
-# Narrower products spend more time on scaling than int8 saves.
-_MIN_WIDTH = 192
+_LEAST_WORK = 96
 # Seven bits: x86 without VNNI adds pairs of products in 16 bits, which full-range weights overflow.
 _WEIGHT_LIMIT = 63
-# A multilingual vocabulary is most of its encoder's memory.
-_LARGE_VOCABULARY = 100_000
+# A vocabulary is half or more of its encoder's memory once the rest is int8.
+_LARGE_VOCABULARY = 10_000
 _RUNTIME_DOMAIN = "com.microsoft"
 _CONSTANTS = {
     "int8/last_axis": np.array([-1]),
@@ -28,13 +27,18 @@ _CONSTANTS = {
 }
 
 
+def is_worth_int8(inputs: int, outputs: int) -> bool:
+    """Scaling costs time for each input and output, and int8 saves time for each weight."""
+    return inputs * outputs >= _LEAST_WORK * (inputs + outputs)
+
+
 def quantized(source: onnx.ModelProto, smoothing_inputs: Arrays | None = None) -> onnx.ModelProto:
     weights = {tensor.name: tensor for tensor in source.graph.initializer}
     # By input tensor, then by product: queries, keys and values share their input.
     matrices: dict[str, Arrays] = defaultdict(dict)
     for node in source.graph.node:
         weight = weights.get(node.input[1]) if node.op_type == "MatMul" else None
-        if weight is not None and len(weight.dims) == 2 and min(weight.dims) >= _MIN_WIDTH:
+        if weight is not None and len(weight.dims) == 2 and is_worth_int8(*weight.dims):
             matrices[node.input[0]][node.output[0]] = numpy_helper.to_array(weight)
     smoothing = _smoothing(source, matrices, smoothing_inputs) if smoothing_inputs and matrices else {}
     nodes: list[onnx.NodeProto] = []
@@ -50,9 +54,9 @@ def quantized(source: onnx.ModelProto, smoothing_inputs: Arrays | None = None) -
         if product not in matrices.get(tokens, {}):
             nodes.append(node)
             continue
-        if product == next(iter(matrices[tokens])):
-            nodes += _quantize_tokens(tokens, smoothed=tokens in smoothing)
         matrix = matrices[tokens][product] / (smoothing[tokens][:, None] if smoothing else 1)
+        if product == next(iter(matrices[tokens])):
+            nodes += _quantize_tokens(tokens, len(matrix), smoothed=tokens in smoothing)
         scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_LIMIT
         added[f"{product}/weights"] = np.rint(matrix / scales).astype(np.int8)
         added[f"{product}/scales"] = scales.astype(np.float32)
@@ -79,15 +83,20 @@ def _smoothing(source: onnx.ModelProto, matrices: dict[str, Arrays], inputs: Arr
     return factors
 
 
-def _quantize_tokens(tokens: str, *, smoothed: bool) -> list[onnx.NodeProto]:
+def _quantize_tokens(tokens: str, width: int, *, smoothed: bool) -> list[onnx.NodeProto]:
+    """A block as wide as a token gives it its own scale in one pass. No step but the last writes a large tensor."""
     values = f"{tokens}/smooth" if smoothed else tokens
+    scaling = [values, f"{tokens}/step", f"{tokens}/zero_points"]
     return [
         *([helper.make_node("Mul", [tokens, f"{tokens}/smoothing"], [values])] if smoothed else []),
-        helper.make_node("Abs", [values], [f"{tokens}/magnitude"]),
-        helper.make_node("ReduceMax", [f"{tokens}/magnitude", "int8/last_axis"], [f"{tokens}/largest"]),
-        helper.make_node("Max", [f"{tokens}/largest", "int8/tiny"], [f"{tokens}/range"]),
-        helper.make_node("Div", [values, f"{tokens}/range"], [f"{tokens}/unit"]),
-        helper.make_node("QuantizeLinear", [f"{tokens}/unit", "int8/step", "int8/zero_point"], [f"{tokens}/uint8"]),
+        helper.make_node("ReduceMax", [values, "int8/last_axis"], [f"{tokens}/highest"]),
+        helper.make_node("ReduceMin", [values, "int8/last_axis"], [f"{tokens}/lowest"]),
+        helper.make_node("Neg", [f"{tokens}/lowest"], [f"{tokens}/deepest"]),
+        helper.make_node("Max", [f"{tokens}/highest", f"{tokens}/deepest", "int8/tiny"], [f"{tokens}/range"]),
+        helper.make_node("Mul", [f"{tokens}/range", "int8/step"], [f"{tokens}/step"]),
+        helper.make_node("Shape", [f"{tokens}/step"], [f"{tokens}/rows"]),
+        helper.make_node("Expand", ["int8/zero_point", f"{tokens}/rows"], [f"{tokens}/zero_points"]),
+        helper.make_node("QuantizeLinear", scaling, [f"{tokens}/uint8"], axis=-1, block_size=width),
     ]
 
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from postmood.stages import Arrays, StageSpec
 
-_OPSET = 20  # the first with Gelu as one node
+OPSET = 21  # the first with both Gelu and quantisation in blocks
 
 
 def traced_graph(module: nn.Module, spec: StageSpec, example: Arrays) -> onnx.ModelProto:
@@ -28,7 +28,7 @@ def traced_graph(module: nn.Module, spec: StageSpec, example: Arrays) -> onnx.Mo
             input_names=[tensor.name for tensor in spec.inputs],
             output_names=[tensor.name for tensor in spec.outputs],
             dynamic_shapes=dynamic,
-            opset_version=_OPSET,
+            opset_version=OPSET,
             verbose=False,
         )
     assert program is not None
