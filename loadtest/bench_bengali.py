@@ -55,7 +55,7 @@ def routing_share(pipeline: Pipeline, posts: list[Post]) -> tuple[float, list[Ou
 
     with (
         patch.object(BengaliReader, "texts", timed(BengaliReader.texts)),
-        patch.object(Router, "_choose", timed(Router._choose)),
+        patch.object(Router, "classifier_for", timed(Router.classifier_for)),
     ):
         start, outcomes = time.process_time(), list(pipeline.predict_many(posts))
         return sum(spent) / (time.process_time() - start), outcomes

@@ -14,8 +14,7 @@ import torch
 from loadtest.workload import load_posts, machine
 from postmood import Pipeline, Post, Result
 from postmood.bundles import checkpoint_bundle
-from postmood.checkpoint import DEFAULT_MODEL, Checkpoint
-from postmood.classifier import TOKENIZER_FILE
+from postmood.checkpoint import DEFAULT_MODEL, TOKENIZER_FILE, Checkpoint
 from postmood.export.graphs.parity import TOLERANCES, Source, check_parity
 from postmood.export.graphs.samples import sample_batch
 from postmood.parallel import chunked, ordered_map

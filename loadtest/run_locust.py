@@ -24,8 +24,8 @@ from loadtest.workload import load_posts
 from postmood import Client, Failure
 from postmood.checkpoint import DEFAULT_MODELS
 from postmood.examples import POSTS_FILE
-from postmood.export.configs import ADMIT
 from postmood.protocol import Endpoints
+from postmood.serving.names import ADMIT
 
 
 def parse(words: Sequence[str] | None = None) -> argparse.Namespace:

@@ -1,22 +1,26 @@
 import csv
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from PIL import Image
+from PIL import Image, features
 
+from loadtest.bengali_memes import draw_meme
 from loadtest.workload import load_posts
 from postmood import Client, Pipeline
 from postmood.checkpoint import DEFAULT_MODELS, Checkpoint, find_checkpoints
 from postmood.examples import POSTS_FILE
 from postmood.export.repository import export_repository
 from postmood.network.model import Network
+from postmood.ocr import tesseract
 from postmood.preprocess.tokens import TextTokenizer
 from postmood.protocol import Endpoints
 from postmood.serving.server import running_server
 from postmood.targets import CPU
-from tests.helpers import SMALL, postmood, recipe_options
+from tests.helpers import EXAMPLES, SMALL, encoded, postmood, recipe_options
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,6 +41,17 @@ def real_posts(real_data):
 @pytest.fixture(scope="session")
 def example_posts():
     return load_posts(POSTS_FILE)
+
+
+@pytest.fixture(scope="session")
+def meme():
+    has_font = shutil.which("fc-list") and subprocess.check_output(["fc-list", "Noto Sans Bengali"])
+    if not (has_font and features.check("raqm") and tesseract.models_folder()):
+        pytest.skip("needs: apt install tesseract-ocr-ben tesseract-ocr-eng fontconfig fonts-noto-core libfribidi0")
+    photograph = Image.open(EXAMPLES / "storm.jpg").crop((0, 150, 300, 250))
+    return lambda caption, style="outlined": encoded(
+        draw_meme(caption, photograph, "Noto Sans Bengali:bold", style), "JPEG"
+    )
 
 
 @pytest.fixture(scope="session")

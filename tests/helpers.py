@@ -9,6 +9,7 @@ from postmood.examples import POSTS_FILE
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = POSTS_FILE.parent
+CAPTION = "যখন পরীক্ষার আগের রাতে বিদ্যুৎ চলে যায় আর তুমি কিছুই পড়োনি"
 SMALL = (
     "image_encoder=timm/resnet18.a1_in1k",
     "text_encoder=sentence-transformers/all-MiniLM-L6-v2",

@@ -1,45 +1,28 @@
 import json
-import shutil
-import subprocess
 import unicodedata
 from collections import Counter
 
 import openpyxl
 import pytest
 import transformers
-from PIL import Image, features
 from rapidfuzz.distance import Levenshtein
 
-from loadtest.bengali_memes import STYLES, draw_meme
+from loadtest.bengali_memes import STYLES
 from loadtest.random_encoders import add_random_weights
 from postmood import Pipeline, Post, PostError
 from postmood.datasets.reading import read_dataset
 from postmood.datasets.splits import with_splits
 from postmood.network.sources import encoder_folder
-from postmood.ocr import tesseract
 from postmood.preprocess.scripts import main_script
 from postmood.preprocess.text import clean_text
 from postmood.training.recipe import Recipe
 from postmood.training.run import Plan, Run
-from tests.helpers import EXAMPLES, encoded
-
-CAPTION = "যখন পরীক্ষার আগের রাতে বিদ্যুৎ চলে যায় আর তুমি কিছুই পড়োনি"
+from tests.helpers import CAPTION, EXAMPLES
 
 
 @pytest.fixture(params=["pipeline", "client"])
 def predictor(request):
     return request.getfixturevalue(request.param)
-
-
-@pytest.fixture(scope="module")
-def meme():
-    has_font = shutil.which("fc-list") and subprocess.check_output(["fc-list", "Noto Sans Bengali"])
-    if not (has_font and features.check("raqm") and tesseract.models_folder()):
-        pytest.skip("needs: apt install tesseract-ocr-ben tesseract-ocr-eng fontconfig fonts-noto-core libfribidi0")
-    photograph = Image.open(EXAMPLES / "storm.jpg").crop((0, 150, 300, 250))
-    return lambda caption, style="outlined": encoded(
-        draw_meme(caption, photograph, "Noto Sans Bengali:bold", style), "JPEG"
-    )
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,12 @@ def test_files_are_not_overwritten_unasked(tmp_path):
         (["predict"], "either a posts file"),
         (["predict", "missing.csv"], "cannot read missing.csv"),
         (["predict", "--text", "a", "--model", "huge"], "name a shipped one (base"),
-        (["predict", "--text", "a", "-o", "out.xls"], "JSON Lines or CSV"),
+        (["predict", "--text", "a", "-o", "out.xls"], "name the output .jsonl or .csv"),
         (["predict", "--text", "a", "--server", "localhost"], "HOST:PORT"),
+        (["explain"], "give a post"),
+        (["explain", "--text", "a", "-o", "out.pdf"], "name the output .html or .json"),
+        (["explain", "--text", "a", "--samples", "3"], "samples must be from 16"),
+        (["explain", "--image", "gone.jpg"], "cannot read the image gone.jpg"),
         (["serve", "--repository", ".", "--model", "base"], "leave out --model"),
     ],
 )

@@ -25,11 +25,11 @@ def test_the_committed_configs_have_not_drifted(default_models):
     assert committed == repository_files([one.manifest for one in default_models], CPU, cores=2), "run `make configs`"
 
 
-def test_checked_graphs_with_int8_encoders(repository):
+def test_graphs_are_checked_and_all_but_the_heads_are_int8(repository):
     checks = {path.parts[-3]: json.loads(path.read_text()) for path in repository.glob("*/1/parity.json")}
     assert {name.removeprefix("base_").removeprefix("bengali_") for name in checks} == set(STAGES)
     int8 = {name for name, check in checks.items() if check["precision"] == "int8"}
-    assert int8 == {"base_image_encoder", "base_text_encoder", "bengali_text_encoder"}
+    assert int8 == {name for name in checks if not name.endswith("head")}
 
 
 def test_export_fills_in_the_committed_folder_and_can_be_repeated(default_models, tmp_path):

@@ -7,6 +7,7 @@ from loadtest.workload import load_posts
 from postmood.ocr.detection import Box, TiledImage
 from postmood.ocr.layout import in_reading_order
 from postmood.ocr.recognition import decode_line
+from postmood.ocr.settings import OCR_SETTINGS, STANDARD
 from postmood.stages import CPU_SHAPES, GPU_SHAPES
 from tests.helpers import EXAMPLES, encoded, picture
 
@@ -63,7 +64,7 @@ def test_tiles_have_allowed_shapes_and_join_without_seams(shapes):
     for height, width in random.integers(300, 4500, (12, 2)):
         image = np.zeros((height, width, 3), np.uint8)
         image[height // 2 - 10 : height // 2 + 10, 20:-20] = 255
-        tiled = TiledImage(image, shapes.tile_sides)
+        tiled = TiledImage(image, shapes.tile_sides, OCR_SETTINGS[STANDARD])
         assert {side for tile in tiled.tiles for side in tile.shape[:2]} <= set(shapes.tile_sides)
         [box] = tiled.boxes([tile[..., 0] for tile in tiled.tiles])
         assert (box.x, box.y, box.angle) == pytest.approx((width / 2, height / 2, 0), abs=3)

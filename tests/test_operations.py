@@ -58,6 +58,7 @@ def test_a_new_checkpoint_goes_live_under_traffic(served, model, topics_model):
             served.process.send_signal(signal.SIGHUP)
             served.wait_for("The new checkpoint is live")
         assert client.predict(text="cached before").model == "topics"
+        assert client.explain(text="more pizza", samples=16).result.label == "food"
     distinct = {(one.model, *((label, round(p, 3)) for label, p in one.probabilities.items())) for one in answers}
     assert sorted(name for name, *_ in distinct) == ["base", "topics"]
     wait_until(lambda: "base_code_head" not in Metrics(served.endpoints).by("model", "nv_inference_count"))

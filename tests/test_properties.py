@@ -15,6 +15,7 @@ from postmood import Failure, Post, PostError, PostmoodError, read_posts
 from postmood.ocr.detection import Box, TiledImage, find_boxes
 from postmood.ocr.layout import in_reading_order
 from postmood.ocr.recognition import crop_line, decode_line
+from postmood.ocr.settings import OCR_SETTINGS, STANDARD
 from postmood.preprocess.images import FORMATS, decode_image
 from postmood.stages import CPU_SHAPES, GPU_SHAPES, LINE_HEIGHT
 from tests.helpers import encoded, picture
@@ -54,7 +55,7 @@ def test_a_damaged_file_gives_pixels_or_a_post_error(format, changes, kept):
 
 @given(st.integers(1, 5000), st.integers(1, 1200), st.sampled_from([CPU_SHAPES, GPU_SHAPES]))
 def test_tiles_have_allowed_sides_and_join_without_seams(height, width, shapes):
-    image = TiledImage(np.full((height, width, 3), 255, np.uint8), shapes.tile_sides)
+    image = TiledImage(np.full((height, width, 3), 255, np.uint8), shapes.tile_sides, OCR_SETTINGS[STANDARD])
     assert all({*tile.shape[:2]} <= {*shapes.tile_sides} for tile in image.tiles)
     boxes = image.boxes([tile[..., 0] for tile in image.tiles])
     assert len(boxes) == 1 or (not boxes and min(height, width) < 20)

@@ -169,3 +169,15 @@ def test_a_few_unreadable_posts_are_listed_and_many_stop_the_run(topics_file, tm
     with pytest.raises(PostmoodError, match=r"(?s)gone\.png.*10 of 50 posts cannot be read"):
         train(Plan(read_dataset(broken), small()), tmp_path / "other")
     assert not (tmp_path / "other").exists()
+
+
+def test_a_lexicon_learns_words_and_is_exported_with_its_network(topics_file, tmp_path):
+    # The network barely moves, so whatever is learnt is the lexicon's.
+    recipe = small("frozen", "lexicon=true", "epochs=1", "learning_rate=1e-9", "classifier_learning_rate=1e-9")
+    manifest = train(Plan(read_dataset(topics_file), recipe), tmp_path / "model")
+    assert manifest.metrics["validation"]["validation_loss"] < manifest.metrics["epochs"][0]["validation_loss"]
+    with Pipeline(tmp_path / "model", target="cpu-fp32") as pipeline:
+        assert [pipeline.predict(text=text).label for text in ("pizza soup", "rugby golf")] == ["food", "sport"]
+    (tmp_path / "model" / "lexicon.npz").unlink()
+    with pytest.raises(PostmoodError, match="lacks its lexicon"):
+        Checkpoint.find(tmp_path / "model")

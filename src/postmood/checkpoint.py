@@ -11,6 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from postmood.errors import PostmoodError
+from postmood.lexicon import LEXICON_FILE
+from postmood.ocr.settings import OCR_SETTINGS, STANDARD
 from postmood.stages import CODE_HEAD, IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 from postmood.storage import file_checksum
 
@@ -18,6 +20,7 @@ FORMAT_VERSION = 1
 DEFAULT_MODEL = "base"
 DEFAULT_MODELS = (DEFAULT_MODEL, "bengali")
 MANIFEST_FILE, WEIGHTS_FILE, SEEN_FILE = "manifest.json", "weights.safetensors", "seen.npy"
+TOKENIZER_FILE = "tokenizer.json"
 SHIPPED = Path(__file__).parent / "checkpoints"
 CODE_HEADS = ("code", "completion", "decomposition", "att")
 CONCAT_HEADS = ("concat", "cnn", "bilstm")
@@ -56,6 +59,8 @@ class Manifest:
     head: str = "code"
     reads_text: bool = True
     reads_ocr: bool = True
+    ocr_setting: str = STANDARD
+    has_lexicon: bool = False
     scripts: list[str] | None = None
     """Of the texts that it was trained on; None if it takes any."""
     training: dict[str, Any] = field(default_factory=dict)
@@ -67,6 +72,8 @@ class Manifest:
             raise ValueError("a name may hold only letters, digits, '.', '_' and '-'")
         if self.head not in HEADS:
             raise ValueError(f"the head '{self.head}' is not one of {', '.join(HEADS)}")
+        if self.ocr_setting not in OCR_SETTINGS:
+            raise ValueError(f"the OCR setting '{self.ocr_setting}' is not one of {', '.join(OCR_SETTINGS)}")
 
     def reads_script(self, script: str | None) -> bool:
         return script is None or self.scripts is None or script in self.scripts
@@ -136,7 +143,10 @@ class Checkpoint:
                 f"there is no model '{name_or_folder}': name a shipped one ({', '.join(shipped)}) "
                 f"or a folder with {MANIFEST_FILE} and {WEIGHTS_FILE}"
             )
-        return cls(folder, Manifest.load(folder))
+        manifest = Manifest.load(folder)
+        if manifest.has_lexicon and not (folder / LEXICON_FILE).is_file():
+            raise PostmoodError(f"{folder} lacks its {LEXICON_FILE}; copy a checkpoint's whole folder")
+        return cls(folder, manifest)
 
     @property
     def reference(self) -> str:
@@ -149,7 +159,8 @@ class Checkpoint:
         return set(np.load(path).tolist()) if path.exists() else set()
 
     def checksums(self) -> list[str]:
-        return [file_checksum(self.folder / name) for name in (MANIFEST_FILE, WEIGHTS_FILE)]
+        names = [MANIFEST_FILE, WEIGHTS_FILE, *[LEXICON_FILE] * self.manifest.has_lexicon]
+        return [file_checksum(self.folder / name) for name in names]
 
 
 Models = str | PathLike[str] | Sequence[str | PathLike[str]]

@@ -8,10 +8,10 @@ import sys
 from importlib.metadata import version
 from typing import NoReturn
 
-from postmood.commands import evaluate, export, predict, probe, reproduce, serve, stats, train
+from postmood.commands import evaluate, explain, export, predict, probe, reproduce, serve, stats, train, ui
 from postmood.errors import PostmoodError
 
-_COMMANDS = (predict, serve, probe, export, train, evaluate, stats, reproduce)
+_COMMANDS = (predict, explain, ui, serve, probe, export, train, evaluate, stats, reproduce)
 
 
 def main() -> NoReturn:

@@ -1,6 +1,7 @@
 """The whole job in this process: prepare, OCR, classify."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from postmood.predictor import Predictor
 from postmood.targets import Target, find_target
 
 if TYPE_CHECKING:
+    from postmood.predictor import Steps
     from postmood.preprocess.prepare import PreparedPost
 
 _GPU_WORKERS, _GPU_BATCH_SIZE = 4, 8
@@ -51,22 +53,21 @@ class Pipeline(Predictor):
             bundle = checkpoint_bundle(checkpoints[number], runs_on)
             return Classifier(bundle, runs_on.stages_in(bundle, threads), runs_on.shapes)
 
-        router, ocr_stages = (
-            Router([checkpoint.manifest for checkpoint in checkpoints], classifier),
-            ocr_bundle(runs_on),
-        )
+        manifests = [checkpoint.manifest for checkpoint in checkpoints]
+        router, ocr_stages = Router(manifests, classifier), ocr_bundle(runs_on)
+        ocr = OcrReader(ocr_stages, runs_on.stages_in(ocr_stages, threads), runs_on.shapes, manifests[0].ocr_setting)
         self._prepare = prepare
-        self._steps: tuple[OcrReader, Router] | None = (
-            OcrReader(ocr_stages, runs_on.stages_in(ocr_stages, threads), runs_on.shapes),
-            router,
-        )
+        self._steps: Steps | None = ocr, router
 
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
+        with self._open_steps() as (ocr, router):
+            outcomes = router.classify(ocr.fill_in([self._prepared(post) for post in posts]))
+        return [replace(outcome, id=post.id) for post, outcome in zip(posts, outcomes, strict=True)]
+
+    def _open_steps(self) -> "nullcontext[Steps]":
         if self._steps is None:
             raise PostmoodError("this pipeline is closed")
-        ocr, router = self._steps
-        outcomes = router.classify(ocr.fill_in([self._prepared(post) for post in posts]))
-        return [replace(outcome, id=post.id) for post, outcome in zip(posts, outcomes, strict=True)]
+        return nullcontext(self._steps)
 
     def _prepared(self, post: Post | Failure) -> "PreparedPost | Failure":
         try:

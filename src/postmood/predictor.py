@@ -2,11 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Self
 
-from postmood.errors import PostError
+from postmood.errors import PostError, needs_extra
+from postmood.explanation.result import DEFAULT_SAMPLES, Explanation
 from postmood.parallel import chunked, ordered_map
 from postmood.posts import Failure, ImageSource, Outcome, Post, PostId, Result
+
+if TYPE_CHECKING:
+    from postmood.ocr.reader import OcrReader
+    from postmood.router import Router
+
+    Steps = tuple[OcrReader, Router]
 
 
 class Predictor(ABC):
@@ -28,6 +36,29 @@ class Predictor(ABC):
         """Stream one outcome for each post, in order. A bad post gives a `Failure`, and the rest go on."""
         for outcomes in ordered_map(self.predict_batch, chunked(posts, self.batch_size), self.workers):
             yield from outcomes
+
+    def explain(
+        self,
+        image: ImageSource = None,
+        text: str | None = None,
+        *,
+        ocr_text: str | None = None,
+        id: PostId = None,
+        samples: int = DEFAULT_SAMPLES,
+        seed: int = 0,
+        progress: bool = False,
+    ) -> Explanation:
+        """Why `predict` gives its answer. `samples` is for each of the image, the text and the OCR text."""
+        with needs_extra("explain"):
+            from postmood.explanation.explainer import explain
+            from postmood.explanation.lime_weights import Sampling
+
+        with self._open_steps() as steps:
+            post = Post(id=id, image=image, text=text, ocr_text=ocr_text)
+            return explain(post, *steps, Sampling(samples, seed, self.workers, progress))
+
+    @abstractmethod
+    def _open_steps(self) -> "AbstractContextManager[Steps]": ...
 
     @abstractmethod
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:

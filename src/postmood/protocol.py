@@ -2,7 +2,7 @@
 
 import json
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,7 @@ import numpy as np
 from postmood.posts import Post, PostId, Result
 from postmood.stages import Array, Arrays, Tensor
 
-ENSEMBLE, PIPELINE = "postmood", "pipeline"
-LIVE_FILE = "live.txt"
-"""In a served repository, the name of the pipeline that takes new posts; empty while the server stops."""
+ENSEMBLE, PIPELINE, DESCRIBE = "postmood", "pipeline", "describe"
 IN_FLIGHT_METRIC = "postmood_posts_in_flight"
 # Triton reports every error from inside an ensemble in one way; these mark a post's fault, and overload.
 BAD_POST = "bad post: "
@@ -22,6 +20,7 @@ IMAGE, TEXT, OCR_OVERRIDE = INPUTS = tuple(Tensor(name, "object", (1,)) for name
 LABEL, OCR_TEXT, MODEL, WARNINGS = (Tensor(name, "object", (1,)) for name in ("LABEL", "OCR_TEXT", "MODEL", "WARNINGS"))
 PROBABILITIES, LABELS = Tensor("PROBABILITIES", "float32", ("labels",)), Tensor("LABELS", "object", ("labels",))
 OUTPUTS = (LABEL, PROBABILITIES, LABELS, OCR_TEXT, MODEL, WARNINGS)
+FILE, CONTENT = (Tensor(name, "object", (1,)) for name in ("FILE", "CONTENT"))
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,9 @@ def text_column(values: Sequence[str]) -> Array:
     return bytes_column([value.encode() for value in values])
 
 
-def inputs_of(post: Post) -> dict[str, bytes]:
-    return {tensor.name: value for tensor, value in zip(INPUTS, post.encoded(), strict=True) if value is not None}
+def inputs_of(post: Post) -> Arrays:
+    fields = zip(INPUTS, post.encoded(), strict=True)
+    return {tensor.name: bytes_column([value]) for tensor, value in fields if value is not None}
 
 
 def results_to_tensors(results: Sequence[Result]) -> Arrays:
@@ -76,7 +76,8 @@ def results_to_tensors(results: Sequence[Result]) -> Arrays:
     }
 
 
-def result_from_row(post_id: PostId, row: Mapping[str, Array]) -> Result:
+def first_result(post_id: PostId, outputs: Arrays) -> Result:
+    row = {name: array[0] for name, array in outputs.items()}
     labels = [label.decode() for label in row[LABELS.name]]
     label, ocr_text, model, warnings = (row[tensor.name][0].decode() for tensor in (LABEL, OCR_TEXT, MODEL, WARNINGS))
     probabilities = dict(zip(labels, row[PROBABILITIES.name].tolist(), strict=True))

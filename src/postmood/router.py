@@ -6,6 +6,7 @@ from threading import Lock
 
 from postmood.checkpoint import Manifest
 from postmood.classifier import Classifier
+from postmood.errors import PostError
 from postmood.posts import Failure, Outcome
 from postmood.preprocess.prepare import PreparedPost
 from postmood.preprocess.scripts import BENGALI, holds_bengali
@@ -20,26 +21,27 @@ class Router:
 
     def classify(self, posts: Sequence[PreparedPost | Failure]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
-        chosen: dict[int, dict[int, PreparedPost]] = defaultdict(dict)
+        chosen: dict[Classifier, dict[int, PreparedPost]] = defaultdict(dict)
         for index, post in enumerate(posts):
-            if isinstance(post, Failure):
-                outcomes[index] = post
-            elif (number := self._choose(post)) is None:
-                outcomes[index] = Failure(
-                    None, f"the post is mostly in the {post.script} script, which no loaded model reads"
-                )
-            else:
-                chosen[number][index] = post
-        for number, group in chosen.items():
-            answers = self._classifier(number).classify(list(group.values()))
+            try:
+                if isinstance(post, Failure):
+                    outcomes[index] = post
+                else:
+                    chosen[self.classifier_for(post)][index] = post
+            except PostError as error:
+                outcomes[index] = Failure(None, str(error))
+        for classifier, group in chosen.items():
+            answers = classifier.classify(list(group.values()))
             outcomes |= {index: outcome for index, (outcome, _) in zip(group, answers, strict=True)}
         return [outcomes[index] for index in range(len(posts))]
 
-    def _choose(self, post: PreparedPost) -> int | None:
+    def classifier_for(self, post: PreparedPost) -> Classifier:
         able = [number for number, manifest in enumerate(self._manifests) if manifest.reads_script(post.script)]
+        if not able:
+            raise PostError(f"the post is mostly in the {post.script} script, which no loaded model reads")
         if holds_bengali(post.ocr_text or ""):
             able.sort(key=lambda number: not self._manifests[number].reads_script(BENGALI))
-        return able[0] if able else None
+        return self._classifier(able[0])
 
     def _classifier(self, number: int) -> Classifier:
         if number not in self._classifiers:

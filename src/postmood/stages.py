@@ -60,7 +60,11 @@ CODE_HEAD = StageSpec(
         Tensor("ocr_features", "float32", ("tokens", "features")),
         Tensor("ocr_length", "int32", (1,)),
     ),
-    (Tensor("probabilities", "float32", ("labels",)), Tensor("representation", "float32", ("representation",))),
+    (
+        Tensor("probabilities", "float32", ("labels",)),
+        Tensor("representation", "float32", ("representation",)),
+        Tensor("evidence", "float32", (2, "labels")),
+    ),
 )
 OCR_STAGES = (DETECTOR, RECOGNIZER)
 STAGES = {spec.name: spec for spec in (*OCR_STAGES, IMAGE_ENCODER, TEXT_ENCODER, CODE_HEAD)}

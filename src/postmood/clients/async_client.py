@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Self
 
 from postmood.clients.client import LOCAL_SERVER, Client
+from postmood.explanation.result import Explanation
 from postmood.parallel import READ_AHEAD
 from postmood.posts import Failure, ImageSource, Outcome, Post, PostId, Result
 
@@ -26,6 +27,9 @@ class AsyncClient:
     ) -> Result:
         call = partial(self._client.predict, image, text, ocr_text=ocr_text, id=id)
         return await asyncio.wrap_future(self._threads.submit(call))
+
+    async def explain(self, image: ImageSource = None, text: str | None = None, **options: Any) -> Explanation:
+        return await asyncio.wrap_future(self._threads.submit(self._client.explain, image, text, **options))
 
     async def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
         return [outcome async for outcome in self.predict_many(posts)]

@@ -3,17 +3,22 @@
 import random
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 from threading import BoundedSemaphore, Event
+from typing import TYPE_CHECKING
 
 from postmood.clients.probe import probe
 from postmood.clients.transport import Connection, NoAnswerError, RefusedError, Transport
 from postmood.errors import PostError, PostmoodError, needs_extra
 from postmood.posts import Failure, Outcome, Post
 from postmood.predictor import Predictor
-from postmood.protocol import ENSEMBLE, Endpoints, inputs_of, result_from_row
+from postmood.protocol import ENSEMBLE, Endpoints, first_result, inputs_of
 from postmood.stages import Arrays
+
+if TYPE_CHECKING:
+    from postmood.predictor import Steps
 
 DEFAULT_TIMEOUT = 120
 LOCAL_SERVER = Endpoints().grpc
@@ -51,18 +56,23 @@ class Client(Predictor):
         """Raise unless the server can make a real inference, or is up but too busy to."""
         probe(self._transport, self._timeout)
 
+    def _open_steps(self) -> "AbstractContextManager[Steps]":
+        from postmood.clients.remote_steps import remote_steps
+
+        return remote_steps(self._infer_until_answered)
+
     def _ask(self, post: Post) -> Outcome:
         try:
             with self._slots:
-                return result_from_row(post.id, self._infer_until_answered(inputs_of(post)))
+                return first_result(post.id, self._infer_until_answered(ENSEMBLE, inputs_of(post)))
         except PostError as error:
             return Failure(post.id, str(error))
 
-    def _infer_until_answered(self, inputs: Mapping[str, bytes]) -> Arrays:
+    def _infer_until_answered(self, model: str, inputs: Arrays) -> Arrays:
         start, longest_wait = time.monotonic(), _FIRST_WAIT_SECONDS
         while not self._closed.is_set():
             try:
-                row = self._transport.infer(ENSEMBLE, inputs, max(0.001, start + self._timeout - time.monotonic()))
+                outputs = self._transport.infer(model, inputs, max(0.001, start + self._timeout - time.monotonic()))
             except NoAnswerError as error:
                 self._was_reached |= isinstance(error, RefusedError)
                 patience = self._timeout if self._was_reached else min(self._timeout, _FIRST_CONTACT_SECONDS)
@@ -74,7 +84,7 @@ class Client(Predictor):
                 longest_wait = min(2 * longest_wait, _LONGEST_WAIT_SECONDS)
             else:
                 self._was_reached = True
-                return row
+                return outputs
         raise PostmoodError("this client is closed")
 
     def close(self) -> None:

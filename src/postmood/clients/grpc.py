@@ -1,13 +1,12 @@
 """Triton's gRPC protocol."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import grpc
 from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
+from tritonclient.utils import np_to_triton_dtype
 
 from postmood.clients.transport import Connection, Transport
-from postmood.protocol import OUTPUTS, bytes_column
 from postmood.stages import Arrays
 
 _CHANNEL = {
@@ -32,16 +31,16 @@ class GrpcTransport(Transport):
         self._triton = InferenceServerClient(connection.address, creds=credentials, channel_args=list(_CHANNEL.items()))
         self._headers = {name.lower(): value for name, value in (connection.headers or {}).items()}
 
-    def infer(self, model: str, inputs: Mapping[str, bytes], timeout: float) -> Arrays:
+    def infer(self, model: str, inputs: Arrays, timeout: float) -> Arrays:
         tensors = [
-            InferInput(name, [1, 1], "BYTES").set_data_from_numpy(bytes_column([value]))
-            for name, value in inputs.items()
+            InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
+            for name, array in inputs.items()
         ]
         try:
             response = self._triton.infer(model, tensors, client_timeout=timeout, headers=self._headers)
         except InferenceServerException as error:
             raise self.failure(str(error), is_final=str(error.status()).endswith(_FINAL)) from error
-        return {tensor.name: response.as_numpy(tensor.name)[0] for tensor in OUTPUTS}
+        return {output.name: response.as_numpy(output.name) for output in response.get_response().outputs}
 
     def close(self) -> None:
         self._triton.close()

@@ -2,16 +2,14 @@
 
 import io
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 
 import numpy as np
 import urllib3
-from tritonclient.utils import deserialize_bytes_tensor, serialize_byte_tensor, triton_to_np_dtype
+from tritonclient.utils import deserialize_bytes_tensor, np_to_triton_dtype, serialize_byte_tensor, triton_to_np_dtype
 
 from postmood.clients.transport import Connection, Transport
-from postmood.protocol import bytes_column
 from postmood.stages import Arrays
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
@@ -25,11 +23,19 @@ class HttpTransport(Transport):
         self._url = f"{'https' if connection.uses_tls else 'http'}://{connection.address}"
         self._pool = urllib3.PoolManager(maxsize=_KEPT_CONNECTIONS, retries=False, ca_certs=connection.ca_file)
 
-    def infer(self, model: str, inputs: Mapping[str, bytes], timeout: float) -> Arrays:
-        payloads = {name: serialize_byte_tensor(bytes_column([value])).item() for name, value in inputs.items()}
+    def infer(self, model: str, inputs: Arrays, timeout: float) -> Arrays:
+        payloads = {
+            name: serialize_byte_tensor(array).item() if array.dtype == object else array.tobytes()
+            for name, array in inputs.items()
+        }
         described = [
-            {"name": name, "shape": [1, 1], "datatype": "BYTES", "parameters": {"binary_data_size": len(payload)}}
-            for name, payload in payloads.items()
+            {
+                "name": name,
+                "shape": array.shape,
+                "datatype": np_to_triton_dtype(array.dtype),
+                "parameters": {"binary_data_size": len(payloads[name])},
+            }
+            for name, array in inputs.items()
         ]
         request = json.dumps({"inputs": described, "parameters": {"binary_data_output": True}}).encode()
         try:
@@ -48,16 +54,16 @@ class HttpTransport(Transport):
                 reason = response.json()["error"]
             is_final = response.status < HTTPStatus.INTERNAL_SERVER_ERROR and response.status not in _WORTH_RETRYING
             raise self.failure(f"[HTTP {response.status}] {reason}", is_final=is_final)
-        return _first_rows(io.BytesIO(response.data), int(response.headers[_JSON_LENGTH]))
+        return _outputs(io.BytesIO(response.data), int(response.headers[_JSON_LENGTH]))
 
     def close(self) -> None:
         self._pool.clear()
 
 
-def _first_rows(body: io.BytesIO, json_length: int) -> Arrays:
-    rows = {}
+def _outputs(body: io.BytesIO, json_length: int) -> Arrays:
+    arrays = {}
     for output in json.loads(body.read(json_length))["outputs"]:
         data, kind = body.read(output["parameters"]["binary_data_size"]), output["datatype"]
         array = deserialize_bytes_tensor(data) if kind == "BYTES" else np.frombuffer(data, triton_to_np_dtype(kind))
-        rows[output["name"]] = array.reshape(output["shape"])[0]
-    return rows
+        arrays[output["name"]] = array.reshape(output["shape"])
+    return arrays

@@ -8,7 +8,7 @@ from postmood.clients.transport import RefusedError, Transport
 from postmood.errors import PostmoodError
 from postmood.examples import PROBE_IMAGE
 from postmood.posts import Post
-from postmood.protocol import ENSEMBLE, inputs_of, result_from_row
+from postmood.protocol import ENSEMBLE, first_result, inputs_of
 
 
 def probe(transport: Transport, timeout: float, model: str = ENSEMBLE) -> None:
@@ -16,6 +16,6 @@ def probe(transport: Transport, timeout: float, model: str = ENSEMBLE) -> None:
     # The text is new each time, so that the response cache cannot answer.
     post = Post(image=PROBE_IMAGE, text=f"probe {secrets.token_hex(6)}")
     with suppress(RefusedError):
-        result = result_from_row(None, transport.infer(model, inputs_of(post), timeout))
+        result = first_result(None, transport.infer(model, inputs_of(post), timeout))
         if not isclose(sum(result.probabilities.values()), 1, abs_tol=0.01) or not result.ocr_text:
             raise PostmoodError(f"the server's answer to a probe is not sound: {result}")

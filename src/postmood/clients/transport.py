@@ -33,8 +33,7 @@ class Transport(ABC):
         self.connection = connection
 
     @abstractmethod
-    def infer(self, model: str, inputs: Mapping[str, bytes], timeout: float) -> Arrays:
-        """The outputs' first row."""
+    def infer(self, model: str, inputs: Arrays, timeout: float) -> Arrays: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from postmood.checkpoint import Checkpoint
-from postmood.commands.options import add_data_options, add_model_options, models_and_target
+from postmood.commands.options import add_data_options, add_model_options, check_output, models_and_target
 from postmood.datasets.examples import SPLITS
 from postmood.errors import PostmoodError, needs_extra
 from postmood.evaluation.text_tables import markdown, score_table
@@ -24,10 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     output = arguments.output
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise PostmoodError(f"the report is a web page, so name it .html, not {output.name}; --json prints JSON")
-    if output and output.exists() and not (arguments.overwrite and output.is_file()):
-        raise PostmoodError(f"{output} already exists; pass --overwrite to replace it")
+    check_output(arguments, (".html", ".htm"))
     models, target = models_and_target(arguments)
     if len(arguments.model or ()) > 1:
         raise PostmoodError("evaluate scores one model at a time")

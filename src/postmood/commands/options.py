@@ -1,11 +1,14 @@
 """Options that several subcommands take."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from postmood.checkpoint import DEFAULT_MODELS
 from postmood.clients.client import DEFAULT_TIMEOUT, Client
 from postmood.errors import PostmoodError
+from postmood.pipeline import Pipeline
+from postmood.predictor import Predictor
 from postmood.targets import CPU, TARGETS
 
 
@@ -52,3 +55,31 @@ def client_for(arguments: Namespace) -> Client:
         raise PostmoodError("write a header as 'NAME: VALUE'")
     headers = {name.strip(): value.strip() for name, value in (header.split(":", 1) for header in arguments.header)}
     return Client(arguments.server, timeout=arguments.timeout, headers=headers, ca_file=arguments.ca_file)
+
+
+def add_post_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--image", help="one post's image file")
+    parser.add_argument("--text", help="one post's text")
+    parser.add_argument("--ocr-text", help="the text in the image, in place of OCR; '' for none")
+
+
+def add_predictor_options(parser: ArgumentParser) -> None:
+    add_server_options(parser)
+    add_model_options(parser)
+
+
+def predictor_for(arguments: Namespace, threads: int = 1) -> Predictor:
+    if not arguments.server:
+        models, target = models_and_target(arguments)
+        return Pipeline(models, target=target, threads=threads)
+    if arguments.model or arguments.target:
+        raise PostmoodError("a server runs the model that it was started with; leave out --model and --target")
+    return client_for(arguments)
+
+
+def check_output(arguments: Namespace, suffixes: Sequence[str]) -> None:
+    output = arguments.output
+    if output and output.suffix.lower() not in suffixes:
+        raise PostmoodError(f"name the output {' or '.join(suffixes)}, not {output.name}")
+    if output and output.exists() and not (arguments.overwrite and output.is_file()):
+        raise PostmoodError(f"{output} already exists; pass --overwrite to replace it")

@@ -18,6 +18,7 @@ from postmood.checkpoint import Manifest
 from postmood.datasets.examples import Example
 from postmood.errors import PostError, PostmoodError
 from postmood.ocr.reader import OcrReader
+from postmood.ocr.settings import OCR_SETTINGS, STANDARD
 from postmood.ocr.weights import ocr_models_checksums, ocr_models_folder
 from postmood.parallel import ordered_map, usable_cores
 from postmood.posts import Failure
@@ -99,6 +100,7 @@ class _Reader:
     def __init__(self, manifest: Manifest | None, with_ocr: bool) -> None:
         self._manifest, self._with_ocr = manifest, with_ocr
         self._side = manifest.image_side if manifest and manifest.image_encoder else None
+        self._setting = manifest.ocr_setting if manifest else STANDARD
         # Both are found on first use, so that texts alone, and cached images, load no OCR graphs.
         self._folder, self._ocr, self._loading = cache(_posts_folder), cache(_ocr_reader), Lock()
 
@@ -123,10 +125,10 @@ class _Reader:
         if self._side and pixels_file and not pixels_file.exists():
             save_array(pixels_file, resized(pixels(), self._side, self._side))
         if post.ocr_text is None and self._with_ocr:
-            text_file = stem.with_suffix(".txt")
+            text_file = Path(f"{stem}-{self._setting}.txt")
             if not text_file.exists():
                 with self._loading:
-                    ocr = self._ocr()
+                    ocr = self._ocr(self._setting)
                 with published(text_file) as draft:
                     draft.write_bytes(ocr.read(pixels()).encode())
             post = replace(post, ocr_text=text_file.read_bytes().decode())
@@ -139,11 +141,10 @@ def save_array(path: Path, array: Array) -> None:
 
 
 def _posts_folder() -> Path:
-    return (
-        cache_folder() / "training" / f"posts-{key_of(version('postmood'), ocr_models_checksums(ocr_models_folder()))}"
-    )
+    key = key_of(version("postmood"), ocr_models_checksums(ocr_models_folder()), OCR_SETTINGS)
+    return cache_folder() / "training" / f"posts-{key}"
 
 
-def _ocr_reader() -> OcrReader:
+def _ocr_reader(setting: str) -> OcrReader:
     bundle = ocr_bundle(CPU)
-    return OcrReader(bundle, CPU.stages_in(bundle), CPU.shapes)
+    return OcrReader(bundle, CPU.stages_in(bundle), CPU.shapes, setting)

@@ -9,14 +9,13 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as pb
 
 from postmood.checkpoint import Manifest
-from postmood.protocol import ENSEMBLE, INPUTS, OCR_TEXT, OUTPUTS, PIPELINE
+from postmood.protocol import CONTENT, DESCRIBE, ENSEMBLE, FILE, INPUTS, OCR_TEXT, OUTPUTS, PIPELINE
+from postmood.serving.names import ADMIT, CLASSIFY, OCR, ORDER_FILE, PREPARE, VERSION, stage_model_name
 from postmood.serving.tensors import PREPARED, READ
 from postmood.stages import GPU_BATCH_SIZES, OCR_STAGES, StageSpec, Tensor, usual_shapes
 from postmood.targets import CUDA, TENSORRT, Target
 
 CONFIG_FILE = "config.pbtxt"
-VERSION = "1"
-ADMIT, PREPARE, OCR, CLASSIFY = "admit", "prepare", "ocr", "classify"
 MAX_POSTS_PER_REQUEST = 64
 _GPU_STEP_BATCH = 16
 _GPU_WORKING_REQUESTS = 128
@@ -30,10 +29,6 @@ _TYPES = {
 _PYTHON_CLASSES = {PREPARE: "PrepareModel", OCR: "OcrModel", CLASSIFY: "ClassifyModel"}
 
 
-def stage_model_name(spec: StageSpec, manifest: Manifest) -> str:
-    return spec.name if spec in OCR_STAGES else f"{manifest.name}_{spec.name}"
-
-
 def model_py(module: str, class_name: str) -> str:
     return f"from postmood.serving.{module} import {class_name}\n\n\nclass TritonPythonModel({class_name}):\n    pass\n"
 
@@ -42,6 +37,8 @@ def repository_files(manifests: Sequence[Manifest], target: Target, cores: int) 
     """The text of everything in a repository but the weights."""
     files = {Path(name, VERSION, "model.py"): model_py("steps", cls) for name, cls in _PYTHON_CLASSES.items()}
     files[Path(ADMIT, VERSION, "model.py")] = model_py("admission", "AdmitModel")
+    files[Path(DESCRIBE, VERSION, "model.py")] = model_py("describe", "DescribeModel")
+    files[Path(CLASSIFY, VERSION, ORDER_FILE)] = "".join(f"{manifest.name}\n" for manifest in manifests)
     first = manifests[0]
     specs = [(spec, first) for spec in OCR_STAGES] + [(spec, one) for one in manifests for spec in one.stages]
     if target is CUDA:
@@ -52,7 +49,7 @@ def repository_files(manifests: Sequence[Manifest], target: Target, cores: int) 
     stages = [_stage_config(spec, one, target, cores if one is first else 1) for spec, one in specs]
     # The front names no label count, so that it can stay while checkpoints come and go behind it.
     gate, pipeline = _gate_config(target, cores), _ensemble_config(PIPELINE, steps, first.sizes)
-    for config in [_ensemble_config(ENSEMBLE, [gate], {}), gate, pipeline, *steps, *stages]:
+    for config in [_ensemble_config(ENSEMBLE, [gate], {}), gate, _describe_config(target), pipeline, *steps, *stages]:
         text = text_format.MessageToString(config, use_short_repeated_primitives=True)
         files[Path(config.name, CONFIG_FILE)] = f"# Written by `postmood export`.\n{text}"
     return files
@@ -93,6 +90,11 @@ def _gate_config(target: Target, cores: int) -> pb.ModelConfig:
     )
 
 
+def _describe_config(target: Target) -> pb.ModelConfig:
+    placement = {"backend": "python", "max_batch_size": 1, "instance_group": [{"kind": "KIND_CPU", "count": 1}]}
+    return _config(DESCRIBE, [FILE], [CONTENT], {}, parameters={"target": target.name}, **placement)
+
+
 def _step_configs(manifests: Sequence[Manifest], target: Target, cores: int) -> list[pb.ModelConfig]:
     # On a CPU the stages are the limit, and a step needs only enough copies to keep them busy.
     # Before a GPU these steps are the limit, so they share all the cores.
@@ -116,11 +118,11 @@ def _step_configs(manifests: Sequence[Manifest], target: Target, cores: int) -> 
         )
 
     stages = {f"{one.name}/{spec.name}": stage_model_name(spec, one) for one in manifests for spec in one.stages}
-    order = {"checkpoints": " ".join(manifest.name for manifest in manifests)}
+    ocr_parameters = {spec.name: spec.name for spec in OCR_STAGES} | {"setting": manifests[0].ocr_setting}
     return [
         step(PREPARE, INPUTS, PREPARED, {}),
-        step(OCR, PREPARED, [OCR_TEXT], {spec.name: spec.name for spec in OCR_STAGES}),
-        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], stages | order),
+        step(OCR, PREPARED, [OCR_TEXT], ocr_parameters),
+        step(CLASSIFY, READ, [tensor for tensor in OUTPUTS if tensor is not OCR_TEXT], stages),
     ]
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from postmood.bundles import checkpoint_bundle, ocr_bundle
 from postmood.checkpoint import Checkpoint
 from postmood.errors import PostmoodError
-from postmood.export.configs import CLASSIFY, OCR, VERSION, repository_files, stage_model_name
+from postmood.export.configs import repository_files
 from postmood.export.record import RECORD_FILE, ExportRecord
 from postmood.protocol import ENSEMBLE, PIPELINE
+from postmood.serving.names import CLASSIFY, OCR, VERSION, stage_model_name
 from postmood.stages import STAGES
 from postmood.storage import file_checksum, published
 from postmood.targets import Target

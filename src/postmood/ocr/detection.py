@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from postmood.ocr.settings import OcrSetting
 from postmood.preprocess.images import scaled
 from postmood.stages import Array, bucket, padded
 
-_LONG_SIDE = 480
-# Large images are not shrunk to _LONG_SIDE, or a screenshot's small print would vanish.
-_MIN_SCALE, _MAX_SCALE = 0.45, 2.0
+_MAX_SCALE = 2.0
 _TILE_OVERLAP = 64
 # The makers' settings for this detector; maps hold probabilities times 255.
 _PIXEL_THRESHOLD = 0.2 * 255
@@ -46,8 +45,8 @@ class _Span:
 class TiledImage:
     """An image at the detector's scale, cut into overlapping tiles of the allowed sides."""
 
-    def __init__(self, pixels: Array, sides: tuple[int, ...]) -> None:
-        self._scale = min(max(_LONG_SIDE / max(pixels.shape[:2]), _MIN_SCALE), _MAX_SCALE)
+    def __init__(self, pixels: Array, sides: tuple[int, ...], setting: OcrSetting) -> None:
+        self._scale = min(max(setting.long_side / max(pixels.shape[:2]), setting.least_scale), _MAX_SCALE)
         small = scaled(pixels, self._scale)
         self._size = small.shape[:2]
         (height, rows), (width, columns) = (_split(size, sides) for size in self._size)

@@ -15,8 +15,8 @@ _MIN_CONFIDENCE = 0.5
 _MIN_LONE_CONFIDENCE = 0.9  # a sun, a hill or a window reads as one character
 
 
-def crop_line(pixels: Array, box: Box, max_width: int) -> Array:
-    width = min(max(round(LINE_HEIGHT * box.length / box.height), 8), max_width)
+def crop_line(pixels: Array, box: Box, max_width: int, narrowing: float = 1) -> Array:
+    width = min(max(round(narrowing * LINE_HEIGHT * box.length / box.height), 8), max_width)
     along, across = box.length / width, box.height / LINE_HEIGHT
     cos, sin = math.cos(box.angle), math.sin(box.angle)
     half_length, half_height = along * (width - 1) / 2, across * (LINE_HEIGHT - 1) / 2

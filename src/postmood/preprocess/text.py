@@ -10,9 +10,9 @@ from typing import Any
 import emoji
 
 # Only with its semicolon: a bare "&not" or "&copy" is usually the start of a word.
-_ENTITY = re.compile(r"&#?\w{1,32};")
-_URL = re.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", re.IGNORECASE)
-_RETWEET_PREFIX = re.compile(r"^\s*RT\s+@\w+:?")
+ENTITY = re.compile(r"&#?\w{1,32};")
+URL = re.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*", re.IGNORECASE)
+RETWEET_PREFIX = re.compile(r"^\s*RT\s+@\w+:?")
 _MENTION = re.compile(r"(?<!\w)@\w+", re.ASCII)
 _HASHTAG = re.compile(r"#[\w\u0980-\u09ff]+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_")
@@ -27,13 +27,13 @@ _PLAIN_FORMS = str.maketrans("\u2018\u2019\u201c\u201d\u200b", "''\"\" ")
 
 
 def clean_text(text: str, *, name_emoji: bool = True) -> str:
-    text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
+    text = ENTITY.sub(lambda match: html.unescape(match[0]), text)
     if not text.isascii():
         text = emoji.replace_emoji(_SKIN_TONE.sub("", text), _emoji_name if name_emoji else " ")
         text = _BENGALI_WORD.sub(lambda match: _normalised_bengali(match[0]), text)
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_FORMS)
-    text = _URL.sub(" ", _INVISIBLE.sub("", text))
-    text = _MENTION.sub("@user", _RETWEET_PREFIX.sub("", text))
+    text = URL.sub(" ", _INVISIBLE.sub("", text))
+    text = _MENTION.sub("@user", RETWEET_PREFIX.sub("", text))
     text = _HASHTAG.sub(lambda match: _WORD_START.sub(" ", match[0]), text)
     return " ".join(text.split())
 

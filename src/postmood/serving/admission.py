@@ -3,18 +3,17 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import triton_python_backend_utils as triton
 
-from postmood.protocol import BAD_POST, IN_FLIGHT_METRIC, LIVE_FILE, OUTPUTS, PIPELINE, REFUSED
+from postmood.protocol import BAD_POST, IN_FLIGHT_METRIC, OUTPUTS, REFUSED
 from postmood.serving.answer_cache import AnswerCache
 from postmood.serving.backend import Model, arrays_of, remote_stage, tensors_of
+from postmood.serving.names import live_pipeline
 from postmood.stages import Arrays
 
 _WAIT, _REFUSALS, _HITS = "postmood_wait_seconds", "postmood_refused_posts", "postmood_cache_hits"
@@ -66,14 +65,14 @@ class AdmitModel(Model):
         self._max_posts, self._max_wait = int(self.parameters["max_posts"]), float(self.parameters["max_wait_seconds"])
         # Posts wait here as their files' bytes. Only those being worked on are decoded and fill shared memory.
         self._threads = ThreadPoolExecutor(int(self.parameters["working_requests"]))
-        self._live_file = self.folder.parents[1] / LIVE_FILE
+        self._repository = self.folder.parents[1]
         self._in_flight = 0
         self._counting = Lock()
         self._answers = AnswerCache(int(self.parameters["cache_megabytes"]))
         self._metrics = _Metrics()
 
     def execute(self, requests: Sequence[Any]) -> None:
-        pipeline = _live_pipeline(self._live_file)
+        pipeline = live_pipeline(self._repository)
         for request in requests:
             sender, inputs = request.get_response_sender(), arrays_of(request.inputs())
             job = _Job(sender, pipeline, inputs, self._answers.key(pipeline, inputs), time.monotonic())
@@ -121,10 +120,3 @@ class AdmitModel(Model):
     def _refuse(self, job: _Job, reason: str) -> None:
         self._metrics.add(_REFUSALS, job.posts)
         job.fail(REFUSED + reason, triton.TritonError.UNAVAILABLE)
-
-
-def _live_pipeline(live_file: Path) -> str:
-    """Only `postmood serve` writes the file; under a plain tritonserver there is none."""
-    with suppress(FileNotFoundError):
-        return live_file.read_text()
-    return PIPELINE

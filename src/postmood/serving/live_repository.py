@@ -8,9 +8,10 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as pb
 
 from postmood.errors import PostmoodError
-from postmood.export.configs import ADMIT, CLASSIFY, CONFIG_FILE
+from postmood.export.configs import CONFIG_FILE
 from postmood.export.record import ExportRecord
-from postmood.protocol import LIVE_FILE, PIPELINE
+from postmood.protocol import PIPELINE
+from postmood.serving.names import ADMIT, CLASSIFY, LIVE_FILE, OCR
 
 
 class LiveRepository:
@@ -76,7 +77,7 @@ def _checked_target(repository: Path) -> str:
 
 def _checkpoint_models(repository: Path) -> list[str]:
     parameters = _read_config(repository, CLASSIFY).parameters
-    return [*(parameters[key].string_value for key in sorted(parameters) if "/" in key), CLASSIFY, PIPELINE]
+    return [*(parameters[key].string_value for key in sorted(parameters) if "/" in key), OCR, CLASSIFY, PIPELINE]
 
 
 def _read_config(repository: Path, model: str) -> pb.ModelConfig:

@@ -13,6 +13,7 @@ from postmood.preprocess.prepare import PreparedPost, prepare
 from postmood.protocol import IMAGE, OCR_OVERRIDE, OCR_TEXT, TEXT, results_to_tensors, text_column
 from postmood.router import Router
 from postmood.serving.backend import BatchedModel, remote_stage
+from postmood.serving.names import ORDER_FILE
 from postmood.serving.tensors import posts_from_tensors, posts_to_tensors
 from postmood.stages import Arrays, Shapes, Stage, StageSpec
 from postmood.targets import find_target
@@ -61,7 +62,7 @@ class _CallingModel(BatchedModel):
 
 class OcrModel(_CallingModel):
     def load(self) -> None:
-        self._reader = OcrReader(self.folder, self.stage, self.shapes)
+        self._reader = OcrReader(self.folder, self.stage, self.shapes, self.parameters["setting"])
 
     def run(self, inputs: Arrays) -> Arrays:
         posts = _all_sound(self._reader.fill_in(posts_from_tensors(inputs)))
@@ -70,7 +71,7 @@ class OcrModel(_CallingModel):
 
 class ClassifyModel(_CallingModel):
     def load(self) -> None:
-        names = self.parameters["checkpoints"].split()
+        names = (self.folder / ORDER_FILE).read_text().split()
 
         def classifier(number: int) -> Classifier:
             return Classifier(self.folder / names[number], partial(self.stage, prefix=f"{names[number]}/"), self.shapes)

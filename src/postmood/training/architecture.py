@@ -23,6 +23,8 @@ def untrained_manifest(name: str, labels: list[str], recipe: Recipe, parent: Man
         labels=labels,
         image_encoder=_tuned(fresh.image_encoder, recipe.image_tuning, recipe.lora_rank),
         text_encoder=_tuned(fresh.text_encoder, recipe.text_tuning, recipe.lora_rank),
+        ocr_setting=recipe.ocr_setting,
+        has_lexicon=recipe.lexicon,
         scripts=None,
         training={},
         metrics={},

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 from postmood.checkpoint import HEADS
 from postmood.errors import PostmoodError
+from postmood.ocr.settings import OCR_SETTINGS, STANDARD
 
 SHIPPED_RECIPES = Path(__file__).parents[1] / "recipes"
 FROZEN, LORA, FULL = TUNINGS = ("frozen", "lora", "full")
-_CHOICES = {"head": HEADS, "image_tuning": TUNINGS, "text_tuning": TUNINGS}
+_CHOICES = {"head": HEADS, "ocr_setting": tuple(OCR_SETTINGS), "image_tuning": TUNINGS, "text_tuning": TUNINGS}
 _RANGES = {
     "text_layers": (-1, 1000),
     "feature_width": (8, 8192),
@@ -38,6 +39,7 @@ class Recipe:
     reads_image: bool = True
     reads_text: bool = True
     reads_ocr: bool = True
+    ocr_setting: str = STANDARD
     feature_width: int = 192
     text_length: int = 96
 
@@ -63,6 +65,7 @@ class Recipe:
     contrastive: bool = True
     lone_modalities: bool = True
     either_slot: bool = False
+    lexicon: bool = False
     balance: float = 0.3
     extra_share: float = 0.5
     teacher_share: float = 0.5
@@ -91,6 +94,8 @@ class Recipe:
             "code": self.reads_image and self.reads_text and self.reads_ocr,
             "completion": self.reads_image and self.reads_text and self.reads_ocr,
         }
+        if self.lexicon and not has_words:
+            raise PostmoodError("a lexicon needs words, which the recipe's reads_ settings turn off")
         if not needs.get(self.head, self.reads_image and has_words):
             raise PostmoodError(f"the head '{self.head}' needs an input that the recipe's reads_ settings turn off")
 

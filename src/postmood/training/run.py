@@ -19,12 +19,14 @@ from postmood.datasets.samples import View, read_samples
 from postmood.datasets.splits import with_splits
 from postmood.errors import PostmoodError
 from postmood.evaluation.metrics import Predictions
+from postmood.lexicon import Lexicon
 from postmood.network.model import Network
 from postmood.posts import Failure
 from postmood.preprocess.tokens import tokenizer_for
 from postmood.storage import is_taken, key_of, published
 from postmood.training.architecture import untrained_manifest
 from postmood.training.hardware import new_accelerator
+from postmood.training.lexicon import blended, candidates, cooled, lexicon_of
 from postmood.training.objective import lessons_for
 from postmood.training.recipe import Recipe
 from postmood.training.rows import Views, views_of
@@ -63,6 +65,8 @@ def train(plan: Plan, output: Path) -> Manifest | None:
         draft.mkdir()
         manifest.save(draft)
         run.network.save(draft)
+        if run.lexicon:
+            run.lexicon.save(draft)
         np.save(draft / SEEN_FILE, np.array(sorted(run.seen), np.uint64))
     resume_file.unlink()
     return manifest
@@ -91,6 +95,7 @@ class Run:
         self._rows = [row for views in chain(*self._sources) for row in views.values()]
         posts = (row.sample.example.post for row in self._rows + self._validation if row.view is View.POST)
         self.seen = all_fingerprints(posts).union(*(one.seen() for one in (plan.parent, plan.teacher) if one))
+        self.lexicon: Lexicon | None = None
         self._trainer = Trainer(self.network, plan.recipe, self.accelerator, ordered_labels=self._ordered)
 
     @property
@@ -112,13 +117,17 @@ class Run:
             runner.cache_features(chain(self._rows, self._validation, trainer.augmented(whole)))
             taught = teachings(plan.teacher, self._rows, self.labels, self.accelerator) if plan.teacher else []
         metrics: dict[str, Any] = {}
+        inherited = lexicon_of(plan.parent, self.labels) if plan.parent else None
         if plan.parent and set(self.labels) <= set(plan.parent.manifest.labels):
-            metrics["before"] = trainer.consider(0, self._validate())
+            logits = self._validation_logits()
+            trainer.consider(0, self._scores(logits))
+            metrics["before"] = {"epoch": 0} | self._scores(logits, inherited)
         main, *extra = lessons_for(self._sources, self.labels, plan.recipe, taught)
-        trainer.fit(main, list(chain(*extra)), self._validate, resume_file)
+        trainer.fit(main, list(chain(*extra)), lambda: self._scores(self._validation_logits()), resume_file)
         for weight in self.network.head.classifier.parameters():
             weight.data /= trainer.progress.best["temperature"]
-        metrics |= {"validation": trainer.progress.best, "epochs": trainer.progress.epochs}
+        best = trainer.progress.best | (self._fit_lexicon(inherited) if plan.recipe.lexicon else {})
+        metrics |= {"validation": best, "epochs": trainer.progress.epochs}
         return replace(self.network.manifest, scripts=self._scripts(), training=self._provenance(), metrics=metrics)
 
     def predictions(self, split: str) -> dict[View, Predictions]:
@@ -128,12 +137,23 @@ class Run:
         rows = [row for example in examples for row in views.get(example, {}).values()]
         with self._trainer.scoring() as runner:
             runner.cache_features(rows)
-            return predictions_by_view(rows, runner.logits(rows), self.labels)
+            return predictions_by_view(rows, blended(self.lexicon, rows, runner.logits(rows)), self.labels)
 
-    def _validate(self) -> dict[str, Any]:
+    def _validation_logits(self) -> torch.Tensor:
         with self._trainer.scoring() as runner:
-            logits = runner.logits(self._validation)
-        return validation_scores(self._validation, logits, self.labels)
+            return runner.logits(self._validation)
+
+    def _scores(self, logits: torch.Tensor, lexicon: Lexicon | None = None) -> dict[str, Any]:
+        return validation_scores(self._validation, blended(lexicon, self._validation, logits), self.labels)
+
+    def _fit_lexicon(self, inherited: Lexicon | None) -> dict[str, Any]:
+        """Returns the blend's validation scores."""
+        choices = candidates([views[View.POST] for views in self._sources[0]], self.labels, self._plan.recipe.balance)
+        logits = self._validation_logits()
+        scored = [(self._scores(logits, one), one) for one in [*choices, inherited] if one]
+        scores, lexicon = min(scored, key=lambda pair: pair[0]["validation_loss"])
+        self.lexicon = cooled(lexicon, scores["temperature"])
+        return scores
 
     def _label_order(self, parent: Manifest | None) -> tuple[list[str], bool]:
         labels, ordered = self.data.label_order(self._plan.labels)

@@ -11,6 +11,7 @@ from postmood.errors import PostmoodError
 from postmood.network.model import Network
 from postmood.preprocess.tokens import tokenizer_for
 from postmood.training.hardware import narrow_public_weights
+from postmood.training.lexicon import blended, lexicon_of
 from postmood.training.rows import Row, views_of
 from postmood.training.runner import Runner
 
@@ -33,4 +34,5 @@ def teachings(teacher: Checkpoint, rows: Sequence[Row], labels: list[str], accel
         raise PostmoodError(f"the teacher {manifest.name} does not read every input that its student does") from error
     with accelerator.autocast():
         runner.cache_features(its_rows)
-        return list(runner.logits(its_rows).softmax(1)[:, [manifest.labels.index(label) for label in labels]])
+        logits = runner.logits(its_rows)[:, [manifest.labels.index(label) for label in labels]]
+    return list(blended(lexicon_of(teacher, labels), its_rows, logits).softmax(1))

@@ -149,19 +149,18 @@ class Trainer:
         latest = cloned(progress.weights) if progress.averaged else {}
         copy_weights(progress.weights, progress.averaged)
         losses = {name: round(total / epoch_steps, 4) for name, total in progress.loss_sums.items()}
-        scores = self.consider(epoch, validate())
+        self.consider(epoch, scores := validate())
         copy_weights(progress.weights, latest)
         record = {"validation_loss": scores["validation_loss"], "validation_accuracy": scores["post"]["accuracy"]}
         progress.epochs.append({"epoch": epoch} | losses | record)
         progress.loss_sums = {}
         log.info("%s", ", ".join(f"{name} {value}" for name, value in progress.epochs[-1].items()))
 
-    def consider(self, epoch: int, scores: dict[str, Any]) -> dict[str, Any]:
+    def consider(self, epoch: int, scores: dict[str, Any]) -> None:
         """Keep the network's present weights if these scores are the best yet."""
         if scores["validation_loss"] < self.progress.best.get("validation_loss", math.inf):
             self.progress.best = {"epoch": epoch} | scores
             copy_weights(self.progress.best_weights, self.progress.weights)
-        return scores
 
 
 def _warm_up_then_cosine(step: int, steps: int, warm_up: float) -> float:

@@ -7,14 +7,15 @@ from pathlib import Path
 import onnx
 import torch
 
-from postmood.checkpoint import Checkpoint
-from postmood.classifier import TOKENIZER_FILE
+from postmood.checkpoint import TOKENIZER_FILE, Checkpoint
 from postmood.export.graphs import ocr
 from postmood.export.graphs.engines import build_engine
 from postmood.export.graphs.half import mixed_precision
 from postmood.export.graphs.parity import TOLERANCES, ParityError, Source, check_parity
+from postmood.export.graphs.pointwise import with_matrix_products
 from postmood.export.graphs.quantize import quantized
 from postmood.export.graphs.tracing import traced_graph
+from postmood.lexicon import Lexicon
 from postmood.network.model import Network
 from postmood.ocr.reader import ALPHABET_FILE
 from postmood.parallel import usable_cores
@@ -22,7 +23,7 @@ from postmood.preprocess.tokens import TextTokenizer
 from postmood.runtime.onnx import GRAPH_FILE
 from postmood.runtime.tensorrt import PLAN_FILE
 from postmood.runtime.torch_modules import TorchStage, load_stage_module, save_stage_module
-from postmood.stages import CPU_SHAPES, IMAGE_ENCODER, OCR_STAGES, TEXT_ENCODER, Stage, StageSpec
+from postmood.stages import CODE_HEAD, CPU_SHAPES, OCR_STAGES, TEXT_ENCODER, Stage, StageSpec
 from postmood.targets import CPU, CUDA, TENSORRT, Target
 
 PARITY_FILE = "parity.json"
@@ -43,6 +44,8 @@ def build_checkpoint(checkpoint: Checkpoint, target: Target, bundle: Path) -> No
     log.info("Loading %s", " and ".join(source.name for source in manifest.encoders.values()))
     network = Network.load(checkpoint)
     manifest.save(bundle)
+    if manifest.has_lexicon:
+        Lexicon.load(checkpoint.folder).save(bundle)
     tokenize = None
     if tokenizer := network.tokenizer_json():
         (bundle / TOKENIZER_FILE).write_text(tokenizer, "utf-8")
@@ -68,10 +71,11 @@ def _write_from_graph(graph: onnx.ModelProto, source: Source, target: Target, fo
         shapes = target.shapes.of_stage(source.spec, source.sizes)
         (folder / PLAN_FILE).write_bytes(build_engine(mixed_precision(graph), shapes, target.shapes.max_batch))
         return _check(folder, source, target, "fp16")
-    if target is CPU and source.spec in (IMAGE_ENCODER, TEXT_ENCODER):
+    if target is CPU and source.spec is not CODE_HEAD:
         # Text encoders have a few huge channels; smoothing them halves BERT's error, and does nothing for Swin.
         smoothing_inputs = source.batches(target.shapes)[1] if source.spec is TEXT_ENCODER else None
-        onnx.save(quantized(graph, smoothing_inputs), folder / GRAPH_FILE)
+        products = with_matrix_products(graph) if source.spec in OCR_STAGES else graph
+        onnx.save(quantized(products, smoothing_inputs), folder / GRAPH_FILE)
         try:
             return _check(folder, source, target, "int8")
         except ParityError as error:

@@ -44,6 +44,7 @@ class Head(nn.Module, ABC):
     def __init__(self, manifest: Manifest, dropout: float) -> None:
         super().__init__()
         self.reads_text, self.reads_ocr = manifest.reads_text, manifest.reads_ocr
+        self.consistent_width = manifest.feature_width if manifest.decomposes else manifest.representation_width
         self.absent_image = nn.Parameter(torch.zeros(manifest.feature_width))
         self.dropout = nn.Dropout(dropout)
         self.classifier = nn.Linear(manifest.representation_width, len(manifest.labels))
@@ -76,7 +77,7 @@ class Head(nn.Module, ABC):
 
 
 class HeadStage(nn.Module):
-    """The `code_head` stage."""
+    """The `code_head` stage. Its evidence is what the consistent and the discrepant part each add to the logits."""
 
     def __init__(self, head: Head) -> None:
         super().__init__()
@@ -84,6 +85,9 @@ class HeadStage(nn.Module):
 
     def forward(
         self, image: Tensor, has_image: Tensor, text: Tensor, text_length: Tensor, ocr: Tensor, ocr_length: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor, Tensor]:
         logits, fused = self.head(image, has_image, text, text_length, ocr, ocr_length)
-        return logits.float().softmax(1), fused.representation
+        classifier, width = self.head.classifier, self.head.consistent_width
+        consistent = fused.representation[:, :width] @ classifier.weight[:, :width].T
+        evidence = torch.stack([consistent, logits - classifier.bias - consistent], 1)
+        return logits.float().softmax(1), fused.representation, evidence

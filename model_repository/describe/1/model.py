@@ -1,0 +1,5 @@
+from postmood.serving.describe import DescribeModel
+
+
+class TritonPythonModel(DescribeModel):
+    pass

@@ -1,0 +1,50 @@
+"""OCR and classification in this process, over a server's stage models."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from postmood.checkpoint import MANIFEST_FILE, TOKENIZER_FILE, Manifest, safe_name
+from postmood.classifier import Classifier
+from postmood.lexicon import LEXICON_FILE
+from postmood.ocr.reader import ALPHABET_FILE, OcrReader
+from postmood.protocol import CONTENT, DESCRIBE, FILE, text_column
+from postmood.router import Router
+from postmood.serving.names import CLASSIFY, OCR, VERSION, stage_model_name
+from postmood.stages import Arrays
+from postmood.targets import find_target
+
+Call = Callable[[str, Arrays], Arrays]
+
+
+@contextmanager
+def remote_steps(call: Call) -> Iterator[tuple[OcrReader, Router]]:
+    """For the checkpoints that are live now. Nothing is kept, since the server may change them at any time."""
+
+    def read(name: str) -> bytes:
+        return call(DESCRIBE, {FILE.name: text_column([name])})[CONTENT.name].item()
+
+    index = json.loads(read(""))
+    suffix, shapes, names = index["suffix"], find_target(index["target"]).shapes, index["checkpoints"]
+    with tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
+
+        def fetched(step: str, checkpoint: str, *files: str) -> Path:
+            folder = Path(scratch, f"{step}-{safe_name(checkpoint)}")
+            folder.mkdir(exist_ok=True)
+            for file in files:
+                if (name := "/".join(filter(None, [step + suffix, VERSION, checkpoint, file]))) in index["files"]:
+                    (folder / file).write_bytes(read(name))
+            return folder
+
+        manifests = [Manifest.load(fetched(CLASSIFY, name, MANIFEST_FILE)) for name in names]
+
+        def classifier(number: int) -> Classifier:
+            folder, manifest = fetched(CLASSIFY, names[number], TOKENIZER_FILE, LEXICON_FILE), manifests[number]
+            return Classifier(folder, lambda spec: partial(call, stage_model_name(spec, manifest) + suffix), shapes)
+
+        folder = fetched(OCR, "", ALPHABET_FILE)
+        ocr = OcrReader(folder, lambda spec: partial(call, spec.name), shapes, manifests[0].ocr_setting)
+        yield ocr, Router(manifests, classifier)

@@ -1,0 +1,73 @@
+"""LIME over a post's three slots in turn. The two that stay as they are keep their encodings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from postmood.classifier import Classifier, EncodedPost
+from postmood.explanation.regions import Regions
+from postmood.explanation.result import Region, Word
+from postmood.explanation.surrogate import Subsets
+from postmood.explanation.words import Words
+from postmood.parallel import chunked, ordered_map
+from postmood.preprocess.prepare import PreparedPost
+from postmood.stages import Array
+
+
+@dataclass(frozen=True)
+class Sampling:
+    samples: int
+    seed: int
+    workers: int
+    progress: bool
+
+
+def parts_of(post: PreparedPost, classifier: Classifier) -> dict[str, Regions | Words]:
+    """For each slot that holds something, by its name in `EncodedPost`."""
+    seen = post.seen_by(classifier.manifest)
+    parts: dict[str, Regions | Words] = {}
+    if seen.pixels is not None:
+        parts["image"] = Regions(seen.pixels, classifier.manifest.image_side)
+    if seen.text:  # which is the OCR text, if the post has nothing else
+        parts["text"] = Words(post.text or post.ocr_text or "", classifier.tokenize)
+    if seen.ocr_text:
+        parts["ocr"] = Words(post.ocr_text or "", partial(classifier.tokenize, is_ocr=True))
+    return {slot: found for slot, found in parts.items() if len(found)}
+
+
+def probabilities_with(
+    classifier: Classifier, whole: EncodedPost, slot: str, parts: Regions | Words, subsets: list[Array]
+) -> list[Array]:
+    """With only some of one slot's parts."""
+    encodings: list[Any]
+    if isinstance(parts, Regions):
+        encodings = classifier.encode_images([parts.only(kept) for kept in subsets])
+    else:
+        encodings = classifier.encode_texts([parts.tokens(kept) for kept in subsets])
+    changes: list[dict[str, Any]] = [{slot: encoding} for encoding in encodings]
+    return [answer["probabilities"] for answer in classifier.judge([replace(whole, **one) for one in changes])]
+
+
+def lime_weights(
+    post: PreparedPost, whole: EncodedPost, classifier: Classifier, sampling: Sampling
+) -> tuple[list[Word], list[Word], list[Region]]:
+    """Of the text, the OCR text and the image."""
+    parts, labels = parts_of(post, classifier), classifier.manifest.labels
+    draws: dict[type, Callable[..., Subsets]] = {Regions: Subsets.of_regions, Words: Subsets.of_words}
+    subsets = {slot: draws[type(one)](len(one), sampling.samples, sampling.seed) for slot, one in parts.items()}
+    weighted: dict[str, list] = {}
+    total, hidden = sum(len(one.kept) for one in subsets.values()), not sampling.progress or None
+    with tqdm(desc="Explaining", total=total, unit="sample", disable=hidden, leave=False) as bar:
+        for slot, drawn in subsets.items():
+            score, probabilities = partial(probabilities_with, classifier, whole, slot, parts[slot]), []
+            for batch in ordered_map(score, chunked(drawn.kept, classifier.max_batch), sampling.workers):
+                probabilities += batch
+                bar.update(len(batch))
+            weights = drawn.fit(np.array(probabilities)).round(6).tolist()
+            weighted[slot] = parts[slot].weighted([dict(zip(labels, row, strict=True)) for row in weights])
+    words, ocr_words, regions = (weighted.get(slot, []) for slot in ("text", "ocr", "image"))
+    return (words, ocr_words, regions) if post.text else ([], words + ocr_words, regions)

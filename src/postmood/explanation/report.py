@@ -1,0 +1,72 @@
+"""An explanation as one self-contained HTML page."""
+
+import io
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from PIL import Image
+
+from postmood.explanation.result import Explanation, Point, Region, Word
+from postmood.pages import rendered
+
+# Tints are relative to a slot's strongest part, but a slot that hardly matters must stay pale.
+_LEAST_FULL_TINT = 0.05
+_FAINTEST_REGION = 0.15
+
+
+def html_report(explanation: Explanation) -> str:
+    label, picture = explanation.result.label, explanation.picture
+    regions = zip(explanation.regions, _strengths(explanation.regions, label), strict=True)
+    texts = [
+        ("The post's words", explanation.text, explanation.words),
+        ("The words in the image", explanation.result.ocr_text, explanation.ocr_words),
+    ]
+    return rendered(
+        "explanation/report.html",
+        it=explanation,
+        label=label,
+        runner_up=sorted(explanation.result.probabilities.items(), key=lambda item: -item[1])[1][0],
+        picture=picture and _data_url(picture, "jpeg"),
+        size=picture and Image.open(io.BytesIO(picture)).size,
+        regions=[(one, strength) for one, strength in regions if abs(strength) >= _FAINTEST_REGION],
+        heat=explanation.heat_map and _veil(explanation.heat_map),
+        texts=[
+            (title, list(_pieces(text, words, label)), explanation.strongest(words))
+            for title, text, words in texts
+            if text
+        ],
+        path=_path,
+    )
+
+
+def _strengths(parts: Sequence[Word | Region], label: str) -> list[float]:
+    full = max([_LEAST_FULL_TINT, *(abs(part.weights[label]) for part in parts)])
+    return [part.weights[label] / full for part in parts]
+
+
+def _pieces(text: str, words: list[Word], label: str) -> Iterator[tuple[str, Word | None, float]]:
+    position = 0
+    for word, strength in zip(words, _strengths(words, label), strict=True):
+        yield text[position : word.start], None, 0
+        yield word.text, word, strength
+        position = word.end
+    yield text[position:], None, 0
+
+
+def _path(outlines: list[list[Point]], size: tuple[int, int]) -> str:
+    return "".join(f"M{' '.join(f'{x * size[0]:.1f},{y * size[1]:.1f}' for x, y in one)}Z" for one in outlines)
+
+
+def _veil(heat_map: list[list[float]]) -> str:
+    """Black, and clear where the map is hot: brightness reads the same to every eye."""
+    heat = np.array(heat_map)
+    heat = (heat - heat.min()) / max(np.ptp(heat), 1e-9)
+    opacity = Image.fromarray((225 * (1 - heat)).astype(np.uint8)).resize((112, 112), Image.Resampling.BICUBIC)
+    buffer = io.BytesIO()
+    Image.merge("LA", [Image.new("L", opacity.size), opacity]).save(buffer, "PNG")
+    return _data_url(buffer.getvalue(), "png")
+
+
+def _data_url(image: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(image).decode()}"

@@ -1,0 +1,1 @@
+"""A local page to try postmood on."""
