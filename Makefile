@@ -44,7 +44,7 @@ loadtest: .venv/ready
 	$(BIN)/python -m loadtest.run_locust $(SCENARIOS) $(if $(POSTS),--posts $(POSTS)) $(ARGS)
 
 bench: .venv/ready $(STOCK)/ready
-	$(BIN)/python -m loadtest.bench --posts $(NEEDS_POSTS) $(if $(MEMES),--memes $(MEMES)) \
+	$(BIN)/python -m loadtest.bench $(PARTS) --posts $(NEEDS_POSTS) $(if $(MEMES),--memes $(MEMES)) \
 		--stock-python $(STOCK)/bin/python $(ARGS)
 
 bench-gpu: .venv/ready

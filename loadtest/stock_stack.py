@@ -1,17 +1,18 @@
 """The baseline: paddleocr, then the same checkpoint in eager fp32 PyTorch. Runs in paddleocr's environment."""
 
-import argparse
 import json
 import multiprocessing
 import os
-import time
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from loadtest.workload import load_posts
+from loadtest.workload import load_posts, timed_calls
 from postmood import Post
 from postmood.checkpoint import Checkpoint
 from postmood.ocr.weights import DETECTOR_FOLDER, RECOGNIZER_FOLDER, ocr_models_folder
@@ -77,61 +78,80 @@ def eager_classifier(model: str, threads: int) -> Callable[[Sequence[tuple[Array
     return classify
 
 
-def time_share(model: str, posts: list[Post], threads: int, barrier: Any) -> dict[str, dict[int, float]]:
-    """One process's seconds for each half of the work at each batch size; all processes start each together."""
-    seconds: dict[str, dict[int, float]] = {"ocr": {}, "network": {}}
+def time_share(
+    model: str, posts: list[Post], setting: dict[str, Any], barrier: Any
+) -> dict[str, dict[int, list[float]]]:
+    """One process's seconds for each item, for each half of the work and batch size. Processes start each together."""
+    seconds: dict[str, dict[int, list[float]]] = {"ocr": {}, "network": {}}
+    threads = usable_cores() // setting["processes"]
 
     def timed(half: str, batch: int, work: Callable[[Any], Any], items: list[Any]) -> list[Any]:
         work(items[0])
         barrier.wait(600)
-        start = time.perf_counter()
-        results = [work(item) for item in items]
-        seconds[half][batch] = time.perf_counter() - start
+        results, seconds[half][batch] = timed_calls(work, items)
         return results
 
-    for batch in LINE_BATCHES:
+    for batch in setting["line_batches"]:
         read = timed("ocr", batch, paddle_reader(threads, batch), [post.image_bytes() for post in posts])
     rows = [(pixels, ocr_text, post.text or "") for (pixels, ocr_text), post in zip(read, posts, strict=True)]
     classify = eager_classifier(model, threads)
-    for batch in POST_BATCHES:
+    for batch in setting["post_batches"]:
         timed("network", batch, classify, list(chunked(rows, batch)))
     return seconds
 
 
-def settings_tried(model: str, posts: list[Post]) -> list[dict[str, Any]]:
-    context, cores, tried = multiprocessing.get_context("spawn"), usable_cores(), []
-    for processes in sorted({1, max(1, cores // 2), cores}):
-        with context.Manager() as manager, context.Pool(processes) as pool:
-            barrier = manager.Barrier(processes)
-            jobs = [(model, posts[index::processes], cores // processes, barrier) for index in range(processes)]
-            shares = pool.starmap(time_share, jobs, chunksize=1)
-        # The mean, not the slowest process: a shared queue would even out the shares.
-        (ocr, line_batch), (network, post_batch) = (
-            min((np.mean([share[half][batch] for share in shares]), batch) for batch in shares[0][half])
-            for half in ("ocr", "network")
-        )
-        setting = (
-            f"{processes} processes of {cores // processes} threads, line batch {line_batch}, post batch {post_batch}"
-        )
-        tried.append({"setting": setting, "posts_per_second": len(posts) / (ocr + network)})
-    return tried
+def _shares(model: str, posts: str, setting: dict[str, Any]) -> list[dict[str, dict[int, list[float]]]]:
+    context, processes, loaded = multiprocessing.get_context("spawn"), setting["processes"], load_posts(Path(posts))
+    with context.Manager() as manager, context.Pool(processes) as pool:
+        barrier = manager.Barrier(processes)
+        jobs = [(model, loaded[index::processes], setting, barrier) for index in range(processes)]
+        return pool.starmap(time_share, jobs, chunksize=1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "posts", "limit", "memes", "report"):
-        parser.add_argument(f"--{name}", required=name != "memes")
-    arguments = parser.parse_args()
-    report: dict[str, Any] = {
-        "speed": settings_tried(arguments.model, load_posts(Path(arguments.posts), int(arguments.limit)))
-    }
-    if arguments.memes:
-        # Lines in a batch are padded to the widest, which changes what is read.
-        readers = (paddle_reader(usable_cores(), batch) for batch in LINE_BATCHES)
-        memes = load_posts(Path(arguments.memes))
-        report["memes"] = [[read(meme.image_bytes())[1] for meme in memes] for read in readers]
-    Path(arguments.report).write_text(json.dumps(report))
+def throughput(model: str, posts: str, setting: dict[str, Any]) -> tuple[float, dict[str, Any]]:
+    """Posts a second at the best of the setting's batch sizes, and the setting with those alone."""
+    shares = _shares(model, posts, setting)
+    # The mean, not the slowest process: a shared queue would even out the shares.
+    (ocr, line_batch), (network, post_batch) = (
+        min((np.mean([sum(share[half][batch]) for share in shares]), batch) for batch in shares[0][half])
+        for half in ("ocr", "network")
+    )
+    count = sum(len(share["ocr"][line_batch]) for share in shares)
+    return count / (ocr + network), setting | {"line_batches": [line_batch], "post_batches": [post_batch]}
+
+
+def best_setting(model: str, posts: str) -> dict[str, Any]:
+    cores, batches = usable_cores(), {"line_batches": LINE_BATCHES, "post_batches": POST_BATCHES}
+    tried = [throughput(model, posts, {"processes": n} | batches) for n in sorted({1, max(1, cores // 2), cores})]
+    return max(tried, key=lambda one: one[0])[1]
+
+
+def latencies(model: str, posts: str, setting: dict[str, Any]) -> list[float]:
+    """Of one post at a time, on all the cores."""
+    [share] = _shares(model, posts, setting | {"processes": 1, "post_batches": [1]})
+    return np.add(share["ocr"][setting["line_batches"][0]], share["network"][1]).tolist()
+
+
+def readings(posts: str, line_batch: int) -> list[str]:
+    read = paddle_reader(usable_cores(), line_batch)
+    return [read(post.image_bytes())[1] for post in load_posts(Path(posts))]
+
+
+def one_answer(model: str, image: str, text: str) -> list[float]:
+    pixels, ocr_text = paddle_reader(usable_cores(), 1)(Path(image).read_bytes())
+    return eager_classifier(model, usable_cores())([(pixels, ocr_text, text)])[0].tolist()
+
+
+def call(python: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """One of this module's functions, run by the `python` that has paddleocr."""
+    with tempfile.NamedTemporaryFile() as report:
+        command = [python, "-m", __name__, function.__name__, json.dumps(arguments, default=str), report.name]
+        run = subprocess.run(command, capture_output=True, text=True)
+        if run.returncode:
+            raise SystemExit(f"the stock stack failed:\n{run.stderr}")
+        return json.load(report)
 
 
 if __name__ == "__main__":
-    main()
+    name, encoded, output = sys.argv[1:]
+    Path(output).write_text(json.dumps(globals()[name](*json.loads(encoded))))

@@ -54,7 +54,7 @@ class Classifier:
         self.tokenize = tokenizer_for(tokenizer, manifest.text_length)
         self._lexicon = Lexicon.load(folder) if manifest.has_lexicon else None
         self._stages = {spec: load_stage(spec) for spec in manifest.stages}
-        self.max_batch = shapes.max_batch
+        self.shapes = shapes
         self._token_buckets = shapes.token_buckets(manifest.text_length)
         self._no_image = np.zeros((manifest.image_patches, manifest.feature_width), np.float32)
         # About half of all posts have no OCR text, and its features are a constant.
@@ -128,7 +128,7 @@ class Classifier:
         }
 
     def _run(self, spec: StageSpec, rows: list[Arrays]) -> list[Arrays]:
-        return run_rows(self._stages[spec], rows, self.max_batch) if rows else []
+        return run_rows(self._stages[spec], rows, self.shapes.batch_limit(spec)) if rows else []
 
     def result(self, post: PreparedPost, encoded: EncodedPost, probabilities: Array) -> Result:
         manifest, warnings = self.manifest, []

@@ -78,6 +78,10 @@ class Shapes:
     line_widths: tuple[int, ...]
     token_counts: tuple[int, ...]
     max_batch: int
+    max_image_batch: int
+
+    def batch_limit(self, spec: StageSpec) -> int:
+        return self.max_image_batch if spec in (DETECTOR, IMAGE_ENCODER) else self.max_batch
 
     def token_buckets(self, text_length: int) -> tuple[int, ...]:
         return (*(count for count in self.token_counts if count < text_length), text_length)
@@ -98,10 +102,12 @@ class Shapes:
         ]
 
 
-# A CPU pays for every padded element and gains little from batches. A GPU needs
-# few shapes, so that rows share batches and each shape has its own CUDA graph.
-CPU_SHAPES = Shapes(tuple(range(32, 961, 32)), tuple(range(32, 3201, 16)), tuple(range(8, 513, 8)), max_batch=4)
-GPU_SHAPES = Shapes((480,), (160, 320, 640, 1280, 3200), (48,), max_batch=32)
+# A CPU pays for every padded element and gains little from batches; one image already fills its cache.
+# A GPU needs few shapes, so that rows share batches and each shape has its own CUDA graph.
+CPU_SHAPES = Shapes(
+    tuple(range(32, 961, 32)), tuple(range(32, 3201, 16)), tuple(range(8, 513, 8)), max_batch=4, max_image_batch=1
+)
+GPU_SHAPES = Shapes((480,), (160, 320, 640, 1280, 3200), (48,), max_batch=32, max_image_batch=32)
 GPU_BATCH_SIZES = (2, 4, 6, 8, 12, 16, 20, 24, 32)
 """A CUDA graph has one shape, so a GPU runs each batch at the next of these sizes."""
 

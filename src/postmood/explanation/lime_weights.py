@@ -1,6 +1,6 @@
 """LIME over a post's three slots in turn. The two that stay as they are keep their encodings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from postmood.explanation.surrogate import Subsets
 from postmood.explanation.words import Words
 from postmood.parallel import chunked, ordered_map
 from postmood.preprocess.prepare import PreparedPost
+from postmood.preprocess.text import clean_text
 from postmood.stages import Array
 
 
@@ -43,11 +44,17 @@ def probabilities_with(
     classifier: Classifier, whole: EncodedPost, slot: str, parts: Regions | Words, subsets: list[Array]
 ) -> list[Array]:
     """With only some of one slot's parts."""
+    return probabilities_of(classifier, whole, slot, [parts.only(kept) for kept in subsets])
+
+
+def probabilities_of(classifier: Classifier, whole: EncodedPost, slot: str, variants: Sequence[Any]) -> list[Array]:
+    """With other images, or other texts, in one slot."""
     encodings: list[Any]
-    if isinstance(parts, Regions):
-        encodings = classifier.encode_images([parts.only(kept) for kept in subsets])
+    if slot == "image":
+        encodings = classifier.encode_images(variants)
     else:
-        encodings = classifier.encode_texts([parts.tokens(kept) for kept in subsets])
+        tokens = [classifier.tokenize(clean_text(text), is_ocr=slot == "ocr") for text in variants]
+        encodings = classifier.encode_texts(tokens)
     changes: list[dict[str, Any]] = [{slot: encoding} for encoding in encodings]
     return [answer["probabilities"] for answer in classifier.judge([replace(whole, **one) for one in changes])]
 
@@ -64,7 +71,7 @@ def lime_weights(
     with tqdm(desc="Explaining", total=total, unit="sample", disable=hidden, leave=False) as bar:
         for slot, drawn in subsets.items():
             score, probabilities = partial(probabilities_with, classifier, whole, slot, parts[slot]), []
-            for batch in ordered_map(score, chunked(drawn.kept, classifier.max_batch), sampling.workers):
+            for batch in ordered_map(score, chunked(drawn.kept, classifier.shapes.max_batch), sampling.workers):
                 probabilities += batch
                 bar.update(len(batch))
             weights = drawn.fit(np.array(probabilities)).round(6).tolist()

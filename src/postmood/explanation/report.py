@@ -4,6 +4,7 @@ import io
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -30,7 +31,7 @@ def html_report(explanation: Explanation) -> str:
         picture=picture and _data_url(picture, "jpeg"),
         size=picture and Image.open(io.BytesIO(picture)).size,
         regions=[(one, strength) for one, strength in regions if abs(strength) >= _FAINTEST_REGION],
-        heat=explanation.heat_map and _veil(explanation.heat_map),
+        heat=explanation.heat_map and _coloured(explanation.heat_map),
         texts=[
             (title, list(_pieces(text, words, label)), explanation.strongest(words))
             for title, text, words in texts
@@ -58,14 +59,12 @@ def _path(outlines: list[list[Point]], size: tuple[int, int]) -> str:
     return "".join(f"M{' '.join(f'{x * size[0]:.1f},{y * size[1]:.1f}' for x, y in one)}Z" for one in outlines)
 
 
-def _veil(heat_map: list[list[float]]) -> str:
-    """Black, and clear where the map is hot: brightness reads the same to every eye."""
+def _coloured(heat_map: list[list[float]]) -> str:
+    """In viridis, whose brightness rises with the heat, so that it reads the same to every eye."""
     heat = np.array(heat_map)
-    heat = (heat - heat.min()) / max(np.ptp(heat), 1e-9)
-    opacity = Image.fromarray((225 * (1 - heat)).astype(np.uint8)).resize((112, 112), Image.Resampling.BICUBIC)
-    buffer = io.BytesIO()
-    Image.merge("LA", [Image.new("L", opacity.size), opacity]).save(buffer, "PNG")
-    return _data_url(buffer.getvalue(), "png")
+    levels = (255 * (heat - heat.min()) / max(np.ptp(heat), 1e-9)).astype(np.uint8)
+    colours = cv2.applyColorMap(cv2.resize(levels, (112, 112), interpolation=cv2.INTER_CUBIC), cv2.COLORMAP_VIRIDIS)
+    return _data_url(cv2.imencode(".png", colours)[1].tobytes(), "png")
 
 
 def _data_url(image: bytes, kind: str) -> str:

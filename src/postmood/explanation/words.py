@@ -31,7 +31,7 @@ class Words:
     """The distinct words that the model reads. Links, and whatever lies past its last token, are not among them."""
 
     def __init__(self, text: str, tokenize: Callable[[str], Tokens]) -> None:
-        self._text, self._tokenize = text, tokenize
+        self._text = text
         found = list(_WORD.finditer(text))
         last = bisect_left(found, True, key=lambda match: tokenize(clean_text(text[: match.end()])).was_cut)
         self._matches = [match for match in found[: last + 1] if clean_text(match[0])]
@@ -46,9 +46,6 @@ class Words:
             parts += [self._text[position : match.start()], match[0] if kept[self._numbers[match[0]]] else " "]
             position = match.end()
         return "".join(parts)
-
-    def tokens(self, kept: Array) -> Tokens:
-        return self._tokenize(clean_text(self.only(kept)))
 
     def weighted(self, weights: list[ByLabel]) -> list[Word]:
         return [Word(match[0], *match.span(), weights[self._numbers[match[0]]]) for match in self._matches]

@@ -73,9 +73,10 @@ def _config(
 
 
 def _gate_config(target: Target, cores: int) -> pb.ModelConfig:
-    # Enough at work to fill every stage's batches, and a few seconds' worth waiting.
-    working = _GPU_WORKING_REQUESTS if target.is_gpu else 4 * cores
-    limits = {"working_requests": working, "max_posts": max(MAX_POSTS_PER_REQUEST, 4 * working), "max_wait_seconds": 10}
+    # Enough at work to fill a GPU's batches. On a CPU, just enough to cover the hops between models: any more
+    # would take turns on the cores, and empty each other's caches. A few seconds' worth may wait.
+    working, most = (_GPU_WORKING_REQUESTS, 4 * _GPU_WORKING_REQUESTS) if target.is_gpu else (2 * cores, 16 * cores)
+    limits = {"working_requests": working, "max_posts": max(MAX_POSTS_PER_REQUEST, most), "max_wait_seconds": 10}
     return _config(
         ADMIT,
         INPUTS,
@@ -172,7 +173,7 @@ def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, cores: in
         spec.inputs,
         spec.outputs,
         manifest.sizes,
-        max_batch_size=target.shapes.max_batch,
+        max_batch_size=target.shapes.batch_limit(spec),
         dynamic_batching={},
         model_warmup=[_warm_up(spec, manifest, target)],
         **runtime,

@@ -59,7 +59,7 @@ class OcrReader:
         shapes = self._shapes
         tiled = [TiledImage(pixels, shapes.tile_sides, self._setting) for pixels in images]
         tiles = [{"pixels": tile} for image in tiled for tile in image.tiles]
-        maps = iter(run_rows(self._detector, tiles, shapes.max_batch))
+        maps = iter(run_rows(self._detector, tiles, shapes.batch_limit(DETECTOR)))
         boxes = [image.boxes([next(maps)["text_map"] for _ in image.tiles]) for image in tiled]
         strips = [
             crop_line(pixels, box, shapes.line_widths[-1], _NARROWING)
@@ -72,7 +72,7 @@ class OcrReader:
     def _recognize(self, strips: Sequence[Array]) -> Iterator[tuple[str, Array]]:
         rows = [{"pixels": repeated_to(strip, bucket(strip.shape[1], self._shapes.line_widths))} for strip in strips]
         for strip, row, line in zip(
-            strips, rows, run_rows(self._recognizer, rows, self._shapes.max_batch), strict=True
+            strips, rows, run_rows(self._recognizer, rows, self._shapes.batch_limit(RECOGNIZER)), strict=True
         ):
             first_copy = slice(len(line["symbols"]) * strip.shape[1] // row["pixels"].shape[1])
             symbols, confidences = line["symbols"][first_copy], line["confidences"][first_copy]

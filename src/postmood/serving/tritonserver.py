@@ -21,12 +21,14 @@ from postmood.errors import PostmoodError
 from postmood.export.configs import model_py
 from postmood.protocol import Endpoints
 from postmood.serving.live_repository import LiveRepository
-from postmood.targets import TENSORRT
+from postmood.targets import TENSORRT, find_target
 
 _STOP_SECONDS = 20
 _SPARE_THREADS = 16
 _IDLE_CPU_SHARE = 0.1
 _BACKEND_FILES = ("libtriton_python.so", "triton_python_backend_utils.py")
+# Every hop copies a post's pixels, and by default glibc would map and unmap fresh pages for each copy.
+_KEPT_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(2**22), "MALLOC_TRIM_THRESHOLD_": str(2**24)}
 # Each of these can change the server, read its files or make it log posts.
 _CLOSED_APIS = "model-repository,shared-memory,trace,logging"
 
@@ -73,6 +75,10 @@ class TritonProcess:
         # Its own session, so that Ctrl-C reaches us alone and the backend processes can finish their work.
         self._process = subprocess.Popen(command, env=_environment(), stdout=log, stderr=log, start_new_session=True)
         self.pid = self._process.pid
+        if not find_target(live.target).is_gpu:
+            # Its threads and backends inherit this: a hop that wakes one no longer interrupts a stage at work.
+            with suppress(OSError):
+                os.sched_setscheduler(self.pid, os.SCHED_BATCH, os.sched_param(0))
 
     @property
     def is_running(self) -> bool:
@@ -163,4 +169,4 @@ def _environment() -> dict[str, str]:
     """The backend's stub ignores PYTHONHOME: it takes the environment of the first Python on PATH."""
     first = {"PATH": Path(sys.executable).parent, "LD_LIBRARY_PATH": _shared_libpython().parent}
     paths = {name: os.pathsep.join(filter(None, [str(path), os.environ.get(name)])) for name, path in first.items()}
-    return {**os.environ, **paths}
+    return {**_KEPT_HEAP, **os.environ, **paths}
