@@ -24,7 +24,8 @@ from postmood import Client, Pipeline, Post
 from postmood.evaluation.text_tables import Table
 from postmood.parallel import usable_cores
 
-STOCK, RATES_FILE = "stock stack", "rates.json"
+STOCK, IN_PROCESS, SERVED = "stock stack", "in the process", "through Triton"
+RATES_FILE = "rates.json"
 _TUNING_POSTS, _LATENCY_POSTS, _STARTS = 40, 60, 3
 _SOME_TEXT = 3
 
@@ -38,13 +39,13 @@ def throughput(posts: list[Post], arguments: Namespace, scratch: Path) -> Table:
     file, loaded = write_posts(chosen, scratch / "posts.jsonl"), in_memory(chosen)
     rates, memory, contenders = defaultdict(list), {}, {}
     for model in arguments.models:
-        name = f"{model}, in the process"
+        name = f"{model}, {IN_PROCESS}"
         memory[name] = run_command("predict", file, "--model", model, watch_memory=True)[1]
         contenders[name] = Pipeline(model)
         posts_per_second(contenders[name], loaded[:20])
     with ExitStack() as servers:
         for model in arguments.models:
-            name, (server, pid) = f"{model}, through Triton", servers.enter_context(temporary_server(model, "cpu"))
+            name, (server, pid) = f"{model}, {SERVED}", servers.enter_context(temporary_server(model, "cpu"))
             contenders[name] = servers.enter_context(Client(server.grpc))
             # Watching memory takes CPU time, so that is done in a pass of its own, which also warms up.
             with peak_memory(pid) as peak:
@@ -65,7 +66,7 @@ def throughput(posts: list[Post], arguments: Namespace, scratch: Path) -> Table:
             f"{median(own):.1f}",
             f"{min(own):.1f} to {max(own):.1f}",
             f"{ratio(name, STOCK):.2f}",
-            f"{ratio(name, name.replace('through Triton', 'in the process')):.0%}" if "Triton" in name else "",
+            f"{ratio(name, name.replace(SERVED, IN_PROCESS)):.0%}" if SERVED in name else "",
             f"{memory[name]:.2f} GB" if name in memory else "",
         ]
         for name, own in rates.items()
@@ -91,7 +92,7 @@ def latency(posts: list[Post], arguments: Namespace, scratch: Path) -> Table:
         for threads in sorted({1, usable_cores()}):
             add(f"{model}, threads={threads}", latencies(Pipeline(model, threads=threads), loaded))
         with temporary_server(model, "cpu") as (server, _), Client(server.grpc) as client:
-            add(f"{model}, through Triton", latencies(client, loaded))
+            add(f"{model}, {SERVED}", latencies(client, loaded))
     add(f"{STOCK}, with start-up", stock_starts, stock_starts)
     for model in arguments.models:
         command = ["predict", "--model", model, "--image", post.image, f"--text={post.text}"]
