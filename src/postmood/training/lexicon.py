@@ -33,7 +33,7 @@ def lexicon_of(checkpoint: Checkpoint, labels: list[str]) -> Lexicon | None:
     return replace(lexicon, weights=lexicon.weights[:, columns], bias=lexicon.bias[columns])
 
 
-def candidates(rows: Sequence[Row], labels: list[str], balance: float) -> list[Lexicon]:
+def candidates(rows: Sequence[Row], labels: list[str], balance_offset: Tensor) -> list[Lexicon]:
     """One lexicon, at each share of the verdict that validation may choose."""
     ids, posts = np.unique(np.concatenate([np.union1d(row.text, row.ocr) for row in rows]), return_counts=True)
     rarities = np.log((1 + len(rows)) / (1 + posts)) + 1
@@ -47,7 +47,7 @@ def candidates(rows: Sequence[Row], labels: list[str], balance: float) -> list[L
     # With two labels, scikit-learn gives weights for the second alone.
     columns = model.classes_[-len(model.coef_) :]
     blank.weights[:, columns], blank.bias[columns] = model.coef_.T, model.intercept_
-    bias = blank.bias - balance * np.log(np.bincount(truth, minlength=len(labels)) + 1)
+    bias = blank.bias - balance_offset.numpy()
     return [Lexicon(ids, rarities, share * blank.weights, share * bias, np.array(1 - share)) for share in _SHARES]
 
 

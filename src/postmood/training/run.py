@@ -96,6 +96,8 @@ class Run:
         posts = (row.sample.example.post for row in self._rows + self._validation if row.view is View.POST)
         self.seen = all_fingerprints(posts).union(*(one.seen() for one in (plan.parent, plan.teacher) if one))
         self.lexicon: Lexicon | None = None
+        counts = Counter(views[View.POST].label for views in self._sources[0])
+        self._balance_offset = plan.recipe.balance * torch.tensor([counts[one] + 1 for one in self.labels]).log()
         self._trainer = Trainer(self.network, plan.recipe, self.accelerator, ordered_labels=self._ordered)
 
     @property
@@ -144,11 +146,12 @@ class Run:
             return runner.logits(self._validation)
 
     def _scores(self, logits: torch.Tensor, lexicon: Lexicon | None = None) -> dict[str, Any]:
-        return validation_scores(self._validation, blended(lexicon, self._validation, logits), self.labels)
+        rows = self._validation
+        return validation_scores(rows, blended(lexicon, rows, logits), self.labels, self._balance_offset)
 
     def _fit_lexicon(self, inherited: Lexicon | None) -> dict[str, Any]:
         """Returns the blend's validation scores."""
-        choices = candidates([views[View.POST] for views in self._sources[0]], self.labels, self._plan.recipe.balance)
+        choices = candidates([views[View.POST] for views in self._sources[0]], self.labels, self._balance_offset)
         logits = self._validation_logits()
         scored = [(self._scores(logits, one), one) for one in [*choices, inherited] if one]
         scores, lexicon = min(scored, key=lambda pair: pair[0]["validation_loss"])

@@ -25,13 +25,17 @@ def predictions_by_view(rows: Sequence[Row], logits: Tensor, labels: list[str]) 
     }
 
 
-def validation_scores(rows: Sequence[Row], logits: Tensor, labels: list[str]) -> dict[str, Any]:
-    """The loss is that of whole posts, at the temperature that makes it least."""
+def validation_scores(rows: Sequence[Row], logits: Tensor, labels: list[str], offset: Tensor) -> dict[str, Any]:
+    """The loss is that of whole posts, at the temperature that makes it least.
+
+    `offset` undoes the recipe's `balance` in it, or an epoch would be preferred for not having learnt that yet.
+    """
     if not logits.isfinite().all():
         raise PostmoodError("training diverged; lower the recipe's learning rates")
     whole = [index for index, row in enumerate(rows) if row.view is View.POST]
     truth = torch.tensor([labels.index(rows[index].label) for index in whole])
-    loss, temperature = min((F.cross_entropy(logits[whole] / one, truth).item(), one) for one in _TEMPERATURES)
+    loss = min(F.cross_entropy(logits[whole] / one + offset, truth).item() for one in _TEMPERATURES)
+    temperature = min(_TEMPERATURES, key=lambda one: F.cross_entropy(logits[whole] / one, truth).item())
     views = predictions_by_view(rows, logits / temperature, labels)
     scores = {view.value: predictions.scores() for view, predictions in views.items()}
     return {"validation_loss": round(loss, 4), "temperature": round(temperature, 3)} | scores
