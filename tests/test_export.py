@@ -86,7 +86,7 @@ def test_the_parity_check_catches(fault):
         check_parity(lambda x: {name: fault(y) for name, y in source.run(x).items()}, source, CPU_SHAPES, 0.05)
 
 
-@pytest.mark.parametrize("name", ["base", "large", "bengali"])
+@pytest.mark.parametrize("name", ["base", "large", "fast", "bengali"])
 def test_the_shipped_checkpoints_are_small(name):
     assert sum(path.stat().st_size for path in Checkpoint.find(name).folder.iterdir()) <= 6_000_000
 

@@ -44,14 +44,17 @@ def test_one_modality_is_enough(predictor, post, label):
     assert predictor.predict(**post).label == label
 
 
-def test_large_tells_the_three_sentiments_apart():
+@pytest.mark.parametrize("model", ["large", "fast"])
+def test_the_other_english_models_tell_the_three_sentiments_apart(model):
     posts = [
         Post(image=SUNNY),
         Post(text="The meeting is at 3 pm on Tuesday in room 12"),
         Post(text="so sad and lonely"),
     ]
-    with Pipeline("large") as large:
-        assert [result.label for result in large.predict_batch(posts)] == ["positive", "neutral", "negative"]
+    with Pipeline(model) as pipeline:
+        results = pipeline.predict_batch(posts)
+    assert [result.label for result in results] == ["positive", "neutral", "negative"]
+    assert results[0].ocr_text == "BEST DAY EVER\nLIFE IS BEAUTIFUL"
 
 
 def test_ocr_text_stands_in_for_ocr(predictor):

@@ -20,6 +20,7 @@ CLS, SEP = 101, 102
         ("\U0001d4f5\U0001d4f8\U0001d4ff\U0001d4ee cafe\u0301 don\u2019t", "love café don't"),
         ("\ufeff a\t\u00a0b\r\n\u2003c\u200bd\x00 ", "a b c d"),
         ("র\u200d্যাব", "র\u200d্যাব"),
+        ("what ? no\n! well , so :) ভালো ।", "what? no! well, so :) ভালো।"),
     ],
 )
 def test_cleaning(raw, clean):
