@@ -51,7 +51,7 @@ def test_files_are_not_overwritten_unasked(tmp_path):
         (["predict"], "either a posts file"),
         (["predict", "missing.csv"], "cannot read missing.csv"),
         (["predict", "--text", "a", "--model", "huge"], "name a shipped one (base"),
-        (["predict", "--text", "a", "-o", "out.xls"], "name the output .jsonl or .csv"),
+        (["predict", "--text", "a", "-o", "out.xls"], "name the output .jsonl, .ndjson or .csv"),
         (["predict", "--text", "a", "--server", "localhost"], "HOST:PORT"),
         (["explain"], "give a post"),
         (["explain", "--text", "a", "-o", "out.pdf"], "name the output .html or .json"),

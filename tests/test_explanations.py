@@ -90,9 +90,9 @@ def test_the_telling_word_of_a_lone_text_comes_first(pipeline, field):
 
 def test_the_telling_half_of_a_lone_image_has_the_weight(topics_model):
     image = Image.new("RGB", (224, 224), "red")
-    image.paste(Image.effect_noise((112, 224), 90).convert("RGB"))
+    image.paste(Image.fromarray(np.random.default_rng(0).integers(256, size=(224, 112), dtype=np.uint8)))
     with Pipeline(topics_model.folder) as pipeline:
-        explanation = pipeline.explain(encoded(image), ocr_text="", samples=128)
+        explanation = pipeline.explain(encoded(image), ocr_text="", samples=512)
     sides = {True: 0, False: 0}
     for region in explanation.regions:
         sides[bool(np.mean(region.outlines[0], 0)[0] < 0.5)] += abs(region.weights["food"])

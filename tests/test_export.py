@@ -20,7 +20,7 @@ from tests.helpers import ROOT
 
 def test_the_committed_configs_have_not_drifted(default_models):
     folder = ROOT / "model_repository"
-    paths = [*folder.rglob("*.pbtxt"), *folder.rglob("*.py")]
+    paths = [*folder.rglob("*.pbtxt"), *folder.rglob("*.py"), *folder.rglob("*.txt")]
     committed = {path.relative_to(folder): path.read_text() for path in paths}
     assert committed == repository_files([one.manifest for one in default_models], CPU, cores=2), "run `make configs`"
 

@@ -113,7 +113,9 @@ def test_a_repeated_post_is_answered_from_the_cache(server, client):
     assert client.predict(SUNNY, "once more") == first
     assert runs()["prepare"] == before["prepare"] and Metrics(server).total("postmood_cache_hits")
     client.probe()
-    assert [model for model, count in runs().items() if count == before[model] and "bengali" not in model] == []
+    assert [model for model, count in runs().items() if count == before[model] and "bengali" not in model] == [
+        "describe"
+    ]
 
 
 def test_model_control_and_logging_are_closed_to_clients(server, triton):

@@ -80,6 +80,6 @@ def predictor_for(arguments: Namespace, threads: int = 1) -> Predictor:
 def check_output(arguments: Namespace, suffixes: Sequence[str]) -> None:
     output = arguments.output
     if output and output.suffix.lower() not in suffixes:
-        raise PostmoodError(f"name the output {' or '.join(suffixes)}, not {output.name}")
+        raise PostmoodError(f"name the output {', '.join(suffixes[:-1])} or {suffixes[-1]}, not {output.name}")
     if output and output.exists() and not (arguments.overwrite and output.is_file()):
         raise PostmoodError(f"{output} already exists; pass --overwrite to replace it")

@@ -75,8 +75,8 @@ class ImageEncoder(nn.Module):
         self.projection = _projection(backbone_width, width, dropout)
 
     def backbone_features(self, pixels: Tensor) -> Tensor:
-        # Planes first: arithmetic along an axis of three is not vectorised.
-        planes = pixels.permute(0, 3, 1, 2).to(self.mean.dtype)
+        # Planes first: arithmetic along an axis of three is not vectorised. TensorRT cannot transpose bytes.
+        planes = pixels.to(self.mean.dtype).permute(0, 3, 1, 2)
         normalised = (planes - self.mean[:, None, None]) / self.deviation[:, None, None]
         if self._from_timm:
             features = self.backbone.forward_features(normalised)  # type: ignore[operator]

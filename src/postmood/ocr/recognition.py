@@ -55,5 +55,5 @@ def decode_line(symbols: Array, confidences: Array, alphabet: Sequence[str]) -> 
             characters.append(alphabet[symbol])
             total += confidence
         previous = symbol
-    text = "".join(characters).strip()
+    text = " ".join("".join(characters).split())
     return text if total >= len(characters) * (_MIN_LONE_CONFIDENCE if len(text) == 1 else _MIN_CONFIDENCE) else ""

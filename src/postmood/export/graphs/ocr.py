@@ -16,6 +16,8 @@ from postmood.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Arrays, St
 _OPSET = 17
 _FOLDERS = {DETECTOR: DETECTOR_FOLDER, RECOGNIZER: RECOGNIZER_FOLDER}
 _INPUT_DIMS = {DETECTOR: "height, width", RECOGNIZER: f"{LINE_HEIGHT}, line_width"}
+# A gap spreads its space over several steps and loses each to the blank, so a space needs only this probability.
+_LIKELY_SPACE = 0.1
 _ENDINGS = {
     DETECTOR: """
         ending (float[batch, 1, height, width] scores) => (uint8[batch, height, width] text_map)
@@ -24,13 +26,19 @@ _ENDINGS = {
             levels = Mul(plane, full_scale)
             text_map = Cast<to = 2>(levels)
         }""",
-    RECOGNIZER: """
+    RECOGNIZER: f"""
         ending (float[batch, steps, alphabet] scores)
-            => (int32[batch, steps] symbols, float[batch, steps] confidences) {
+            => (int32[batch, steps] symbols, float[batch, steps] confidences)
+        <int64 blank = {{0}}, int64 space = {{-1}}, float likely = {{{_LIKELY_SPACE}}}> {{
             best = ArgMax<axis = 2, keepdims = 0>(scores)
-            symbols = Cast<to = 6>(best)
+            is_blank = Equal(best, blank)
+            space_scores = Gather<axis = 2>(scores, space)
+            is_likely = Greater(space_scores, likely)
+            is_space = And(is_blank, is_likely)
+            chosen = Where(is_space, space, best)
+            symbols = Cast<to = 6>(chosen)
             confidences = ReduceMax<axes = [2], keepdims = 0>(scores)
-        }""",
+        }}""",
 }
 
 
@@ -39,7 +47,7 @@ def source_graph(models: Path, spec: StageSpec) -> Path:
 
 
 def read_alphabet(models: Path) -> list[str]:
-    """The recogniser's symbols: the CTC blank, its dictionary, then the space."""
+    """The recogniser's symbols: the CTC blank, its dictionary, then the space, which is also symbol -1."""
     settings = yaml.safe_load((models / RECOGNIZER_FOLDER / SETTINGS_FILE).read_bytes())
     return ["", *map(str, settings["PostProcess"]["character_dict"]), " "]
 
@@ -88,6 +96,8 @@ def reference_stage(models: Path, spec: StageSpec) -> Stage:
         scores = np.concatenate([output for row in normalised for output in source({name: row[None]}).values()])
         if spec is DETECTOR:
             return {"text_map": (scores[:, 0] * 255).astype(np.uint8)}
-        return {"symbols": scores.argmax(2).astype(np.int32), "confidences": scores.max(2)}
+        best = scores.argmax(2).astype(np.int32)
+        best[(best == 0) & (scores[..., -1] > _LIKELY_SPACE)] = -1
+        return {"symbols": best, "confidences": scores.max(2)}
 
     return run
