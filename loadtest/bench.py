@@ -8,6 +8,7 @@ from pathlib import Path
 from loadtest import bench_explain, bench_interfaces, bench_stages, bench_stock
 from loadtest.workload import machine, posts_in, run_command
 from postmood.evaluation.text_tables import markdown
+from postmood.preprocess.scripts import main_script
 
 PARTS = {
     "throughput": bench_stock.throughput,
@@ -37,6 +38,8 @@ def main() -> None:
         parser.error(f"there is no part {', '.join(unknown)}")
     posts = posts_in(arguments.posts)
     random.Random(0).shuffle(posts)
+    # A text of links alone leaves the choice of model to the image's script, which may be one that is refused.
+    posts = [post for post in posts if not post.text or main_script(post.text)]
     print(machine(), flush=True)
     for model in arguments.models:  # in a process of its own, so that building is not counted as this one's memory
         run_command("predict", "--model", model, "--text", "hello")
