@@ -29,7 +29,8 @@ _ENDINGS = {
     RECOGNIZER: f"""
         ending (float[batch, steps, alphabet] scores)
             => (int32[batch, steps] symbols, float[batch, steps] confidences)
-        <int64 blank = {{0}}, int64[1] space = {{-1}}, int64[1] last_axis = {{2}}, float likely = {{{_LIKELY_SPACE}}}> {{
+        <int64 blank = {{0}}, int64[1] space = {{-1}}, int64[1] last_axis = {{2}},
+         float likely = {{{_LIKELY_SPACE}}}> {{
             best = ArgMax<axis = 2, keepdims = 0>(scores)
             is_blank = Equal(best, blank)
             space_column = Gather<axis = 2>(scores, space)
