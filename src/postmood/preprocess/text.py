@@ -16,7 +16,7 @@ RETWEET_PREFIX = re.compile(r"^\s*RT\s+@\w+:?")
 _MENTION = re.compile(r"(?<!\w)@\w+", re.ASCII)
 _HASHTAG = re.compile(r"#[\w\u0980-\u09ff]+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_")
-# In MemoSen such a space marks who typed a caption, and so hints at its label. No picture shows it reliably.
+# In MemoSen such a space hints at a caption's label. No picture shows it reliably.
 _SPACE_BEFORE_PUNCTUATION = re.compile(" (?=[?!,\u0964])")
 _SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
 # Zero-width joiners stay: they change the spelling of Bengali and Persian words.
