@@ -44,11 +44,11 @@ loadtest: .venv/ready
 	$(BIN)/python -m loadtest.run_locust $(SCENARIOS) $(if $(POSTS),--posts $(POSTS)) $(ARGS)
 
 bench: .venv/ready $(STOCK)/ready
-	$(BIN)/python -m loadtest.bench $(PARTS) --posts $(NEEDS_POSTS) $(if $(MEMES),--memes $(MEMES)) \
+	$(BIN)/python -m benchmarks.bench $(PARTS) --posts $(NEEDS_POSTS) $(if $(MEMES),--memes $(MEMES)) \
 		--stock-python $(STOCK)/bin/python $(ARGS)
 
 bench-gpu: .venv/ready
-	$(BIN)/python -m loadtest.bench_gpu --posts $(NEEDS_POSTS) $(ARGS)
+	$(BIN)/python -m benchmarks.bench_gpu --posts $(NEEDS_POSTS) $(ARGS)
 	$(BIN)/python -m loadtest.run_locust --posts $(POSTS) --target cuda --users 1 32 96 --processes 4 $(ARGS)
 
 lock: .venv/ready

@@ -3,11 +3,11 @@
 import argparse
 import logging
 
-from postmood.bundles import checkpoint_bundle, ocr_bundle
-from postmood.checkpoint import find_checkpoints
-from postmood.commands.options import add_model_options, models_and_target
+from postmood.backends.targets import find_target
+from postmood.cli.options import add_model_options, models_and_target
+from postmood.core.checkpoint import find_checkpoints
+from postmood.export.bundles import checkpoint_bundle, ocr_bundle
 from postmood.export.graphs.build import PARITY_FILE
-from postmood.targets import find_target
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from postmood.checkpoint import DEFAULT_MODELS, find_checkpoints
-from postmood.export.configs import repository_files
-from postmood.targets import CPU
+from postmood.backends.targets import CPU
+from postmood.core.checkpoint import DEFAULT_MODELS, find_checkpoints
+from postmood.serving.configs import repository_files
 
 REPOSITORY = Path(__file__).parents[1] / "model_repository"
 

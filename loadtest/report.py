@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from loadtest.scenarios import Phase
 from loadtest.watching import Reading, stage_times
-from postmood.evaluation.text_tables import markdown
+from postmood.research.evaluation.text_tables import markdown
 
 _MOST_GROWTH = 0.05
 _GROWTH_NOISE_GIGABYTES = 0.05

@@ -22,9 +22,9 @@ from loadtest.traffic import uncached, with_varied_sizes
 from loadtest.watching import watched
 from loadtest.workload import load_posts
 from postmood import Client, Failure
-from postmood.checkpoint import DEFAULT_MODELS
+from postmood.core.checkpoint import DEFAULT_MODELS
+from postmood.core.protocol import Endpoints
 from postmood.examples import POSTS_FILE
-from postmood.protocol import Endpoints
 from postmood.serving.names import ADMIT
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from postmood.checkpoint import Models, find_checkpoints
-from postmood.export.repository import export_repository
-from postmood.parallel import usable_cores
-from postmood.protocol import Endpoints
-from postmood.serving.server import running_server
-from postmood.targets import find_target
+from postmood.backends.targets import find_target
+from postmood.core.checkpoint import Models, find_checkpoints
+from postmood.core.parallel import usable_cores
+from postmood.core.protocol import Endpoints
+from postmood.serving.repository import export_repository
+from postmood.serving.supervisor.server import running_server
 
 
 @contextmanager

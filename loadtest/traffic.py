@@ -7,7 +7,7 @@ from dataclasses import replace
 from PIL import Image
 
 from postmood import Failure, Post
-from postmood.posts import Outcome
+from postmood.core.posts import Outcome
 
 # Long sides in pixels, and how often each is posted: thumbnails, feed images, and a few straight from a phone.
 _SIDES = {48: 5, 320: 15, 640: 35, 1080: 35, 2048: 8, 4032: 2}

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from loadtest.workload import gigabytes_of, repeating
-from postmood.protocol import Endpoints
-from postmood.serving.metrics import Metrics
+from postmood.core.protocol import Endpoints
+from postmood.serving.supervisor.metrics import Metrics
 
 _READING_SECONDS = 3
 

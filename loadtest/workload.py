@@ -17,11 +17,11 @@ from typing import Any, TypeGuard
 import psutil
 
 from postmood import Failure, Post, read_posts
-from postmood.datasets.mvsa import LABELS_FILE
-from postmood.datasets.reading import read_dataset
-from postmood.parallel import usable_cores
-from postmood.predictor import Predictor
+from postmood.api.predictor import Predictor
+from postmood.core.parallel import usable_cores
 from postmood.preprocess.scripts import BENGALI, LATIN, main_script
+from postmood.research.datasets.mvsa import LABELS_FILE
+from postmood.research.datasets.reading import read_dataset
 
 
 def _is_scorable(post: Post | Failure) -> TypeGuard[Post]:

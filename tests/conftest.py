@@ -8,18 +8,18 @@ import pytest
 from hypothesis import settings
 from PIL import Image, features
 
-from loadtest.bengali_memes import draw_meme
+from benchmarks.bengali_memes import draw_meme
 from loadtest.workload import load_posts
 from postmood import Client, Pipeline
-from postmood.checkpoint import DEFAULT_MODELS, Checkpoint, find_checkpoints
+from postmood.backends.targets import CPU
+from postmood.core.checkpoint import DEFAULT_MODELS, Checkpoint, find_checkpoints
+from postmood.core.protocol import Endpoints
 from postmood.examples import POSTS_FILE
-from postmood.export.repository import export_repository
+from postmood.inference.ocr import tesseract
 from postmood.network.model import Network
-from postmood.ocr import tesseract
 from postmood.preprocess.tokens import TextTokenizer
-from postmood.protocol import Endpoints
-from postmood.serving.server import running_server
-from postmood.targets import CPU
+from postmood.serving.repository import export_repository
+from postmood.serving.supervisor.server import running_server
 from tests.helpers import EXAMPLES, SMALL, encoded, postmood, recipe_options
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -10,7 +10,7 @@ from itertools import count
 import psutil
 
 from postmood import Client, PostmoodError
-from postmood.protocol import Endpoints
+from postmood.core.protocol import Endpoints
 
 
 def wait_until(condition, seconds=180):

@@ -7,16 +7,16 @@ import pytest
 import transformers
 from rapidfuzz.distance import Levenshtein
 
-from loadtest.bengali_memes import STYLES
-from loadtest.random_encoders import add_random_weights
+from benchmarks.bengali_memes import STYLES
+from benchmarks.random_encoders import add_random_weights
 from postmood import Pipeline, Post, PostError
-from postmood.datasets.reading import read_dataset
-from postmood.datasets.splits import with_splits
 from postmood.network.sources import encoder_folder
 from postmood.preprocess.scripts import main_script
 from postmood.preprocess.text import clean_text
-from postmood.training.recipe import Recipe
-from postmood.training.run import Plan, Run
+from postmood.research.datasets.reading import read_dataset
+from postmood.research.datasets.splits import with_splits
+from postmood.research.training.recipe import Recipe
+from postmood.research.training.run import Plan, Run
 from tests.helpers import CAPTION, EXAMPLES
 
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from postmood import AsyncClient, Client, Post, PostError, PostmoodError
-from postmood.protocol import Endpoints
+from postmood.core.protocol import Endpoints
 from tests.helpers import EXAMPLES, postmood
 
 each_protocol = pytest.mark.parametrize("protocol", ["grpc", "http"])

@@ -4,15 +4,15 @@ import pytest
 import torch
 
 from postmood import Client, Pipeline, PostmoodError
-from postmood.bundles import checkpoint_bundle, ocr_bundle
+from postmood.backends.targets import CUDA
+from postmood.backends.torch_modules import StageModule, TorchStage, load_stage_module
+from postmood.core.protocol import Endpoints
+from postmood.core.stages import GPU_SHAPES, OCR_STAGES, STAGES
+from postmood.export.bundles import checkpoint_bundle, ocr_bundle
 from postmood.export.graphs.parity import TOLERANCES, output_errors
 from postmood.export.graphs.samples import sample_batch
-from postmood.export.repository import export_repository
-from postmood.protocol import Endpoints
-from postmood.runtime.torch_modules import StageModule, TorchStage, load_stage_module
-from postmood.serving.server import running_server
-from postmood.stages import GPU_SHAPES, OCR_STAGES, STAGES
-from postmood.targets import CUDA
+from postmood.serving.repository import export_repository
+from postmood.serving.supervisor.server import running_server
 from tests.helpers import largest_difference
 
 CPU_DEVICE = torch.device("cpu")

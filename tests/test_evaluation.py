@@ -6,11 +6,11 @@ import pytest
 from sklearn import metrics
 
 from postmood import PostmoodError
-from postmood.datasets.reading import read_dataset
-from postmood.evaluation.evaluate import evaluate
-from postmood.evaluation.metrics import Predictions
-from postmood.evaluation.report import html_report
-from postmood.targets import CPU
+from postmood.backends.targets import CPU
+from postmood.research.datasets.reading import read_dataset
+from postmood.research.evaluation.evaluate import evaluate
+from postmood.research.evaluation.metrics import Predictions
+from postmood.research.evaluation.report import html_report
 from tests.helpers import postmood
 
 

@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 
 from postmood import PostmoodError
-from postmood.checkpoint import MANIFEST_FILE, Checkpoint
-from postmood.export.configs import repository_files
+from postmood.backends.targets import CPU
+from postmood.core.checkpoint import MANIFEST_FILE, Checkpoint
+from postmood.core.stages import CPU_SHAPES, RECOGNIZER, STAGES
+from postmood.core.storage import atomic_write, cached_folder
 from postmood.export.graphs import ocr
 from postmood.export.graphs.parity import ParityError, Source, check_parity
-from postmood.export.repository import export_repository
+from postmood.export.ocr_weights import ocr_models_folder
 from postmood.network.model import Network
-from postmood.ocr.weights import ocr_models_folder
-from postmood.stages import CPU_SHAPES, RECOGNIZER, STAGES
-from postmood.storage import cached_folder, published
-from postmood.targets import CPU
+from postmood.serving.configs import repository_files
+from postmood.serving.repository import export_repository
 from tests.helpers import ROOT
 
 
@@ -65,7 +65,7 @@ def test_a_failed_build_leaves_nothing(tmp_path, monkeypatch):
 
 def test_output_that_appears_during_a_run_is_kept_and_so_is_the_runs(tmp_path):
     target = tmp_path / "results.jsonl"
-    with pytest.raises(PostmoodError, match="appeared meanwhile"), published(target, overwrite=False) as draft:
+    with pytest.raises(PostmoodError, match="appeared meanwhile"), atomic_write(target, overwrite=False) as draft:
         draft.write_text("ours")
         target.write_text("theirs")
     assert target.read_text() == "theirs"

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from postmood.checkpoint import HEADS, EncoderSource, Manifest
+from postmood.core.checkpoint import HEADS, EncoderSource, Manifest
+from postmood.core.stages import TEXT_ENCODER, padded
 from postmood.network.encoders import ImageEncoder, TextEncoder
 from postmood.network.losses import (
     data_contrastive_loss,
@@ -18,7 +19,6 @@ from postmood.network.losses import (
 )
 from postmood.network.model import new_head
 from postmood.network.sources import describe_encoder, encoder_folder
-from postmood.stages import TEXT_ENCODER, padded
 
 WIDTH, PATCHES, LENGTH = 4, 3, 6
 

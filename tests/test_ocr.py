@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from loadtest.word_f1 import word_f1
+from benchmarks.word_f1 import word_f1
 from loadtest.workload import load_posts
-from postmood.ocr.detection import Box, TiledImage
-from postmood.ocr.layout import in_reading_order
-from postmood.ocr.recognition import decode_line
-from postmood.ocr.settings import OCR_SETTINGS, STANDARD
-from postmood.stages import CPU_SHAPES, GPU_SHAPES
+from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
+from postmood.core.stages import CPU_SHAPES, GPU_SHAPES
+from postmood.inference.ocr.detection import Box, TiledImage
+from postmood.inference.ocr.layout import in_reading_order
+from postmood.inference.ocr.recognition import decode_line
 from tests.helpers import EXAMPLES, encoded, picture
 
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from postmood import Client, PostError, Result
-from postmood.protocol import IN_FLIGHT_METRIC
-from postmood.serving.metrics import Metrics
+from postmood.core.protocol import IN_FLIGHT_METRIC
+from postmood.serving.supervisor.metrics import Metrics
 from tests.helpers import EXAMPLES
 from tests.served import Served, traffic, wait_until
 

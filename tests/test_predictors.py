@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from loadtest.word_f1 import word_f1
+from benchmarks.word_f1 import word_f1
 from postmood import Failure, Pipeline, Post, PostError
 from tests.helpers import EXAMPLES, encoded, largest_difference, picture
 from tests.posted_images import POSTED_IMAGES, WORDS

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from postmood import Failure, Post, PostError, PostmoodError, read_posts
-from postmood.ocr.detection import Box, TiledImage, find_boxes
-from postmood.ocr.layout import in_reading_order
-from postmood.ocr.recognition import crop_line, decode_line
-from postmood.ocr.settings import OCR_SETTINGS, STANDARD
+from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
+from postmood.core.stages import CPU_SHAPES, GPU_SHAPES, LINE_HEIGHT
+from postmood.inference.ocr.detection import Box, TiledImage, find_boxes
+from postmood.inference.ocr.layout import in_reading_order
+from postmood.inference.ocr.recognition import crop_line, decode_line
 from postmood.preprocess.images import FORMATS, decode_image
-from postmood.stages import CPU_SHAPES, GPU_SHAPES, LINE_HEIGHT
 from tests.helpers import encoded, picture
 
 FILES = {name: encoded(picture((64, 40), {(2, 2): "Hi"}), name) for name in FORMATS}

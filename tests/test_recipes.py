@@ -3,16 +3,16 @@
 import pytest
 
 from postmood import Client, Failure, Pipeline, Post, PostmoodError
-from postmood.checkpoint import Checkpoint
-from postmood.datasets.reading import read_dataset
-from postmood.evaluation.paper_tables import TABLES
-from postmood.evaluation.reproduce import reproduce
-from postmood.export.repository import export_repository
-from postmood.protocol import Endpoints
-from postmood.serving.server import running_server
-from postmood.targets import CPU
-from postmood.training.recipe import Recipe, shipped_recipes
-from postmood.training.run import Plan, train
+from postmood.backends.targets import CPU
+from postmood.core.checkpoint import Checkpoint
+from postmood.core.protocol import Endpoints
+from postmood.research.datasets.reading import read_dataset
+from postmood.research.evaluation.paper_tables import TABLES
+from postmood.research.evaluation.reproduce import reproduce
+from postmood.research.training.recipe import Recipe, shipped_recipes
+from postmood.research.training.run import Plan, train
+from postmood.serving.repository import export_repository
+from postmood.serving.supervisor.server import running_server
 from tests.helpers import SMALL, largest_difference
 
 
@@ -81,7 +81,7 @@ def test_a_model_of_one_modality_serves_and_refuses_the_other_alone(trained, pos
 
 def test_the_papers_tables_are_built_and_finished_runs_are_kept(topics_file, tmp_path, monkeypatch):
     rows = [entry for entry in TABLES["Table 3: comparison"] if entry.method in ("BERT", "Att", "MVCN", "CoDe")]
-    monkeypatch.setattr("postmood.evaluation.reproduce.TABLES", {"Table 3": rows})
+    monkeypatch.setattr("postmood.research.evaluation.reproduce.TABLES", {"Table 3": rows})
     arguments = read_dataset(topics_file), ["paper-frozen", *SMALL], 1, tmp_path
     document = reproduce(*arguments)
     cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in document.splitlines()[-2:]]

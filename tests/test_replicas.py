@@ -12,9 +12,9 @@ import trustme
 import yaml
 
 from postmood import Client, PostmoodError, Result
-from postmood.protocol import Endpoints
-from postmood.serving.metrics import Metrics
-from postmood.serving.server import running_server
+from postmood.core.protocol import Endpoints
+from postmood.serving.supervisor.metrics import Metrics
+from postmood.serving.supervisor.server import running_server
 from tests.helpers import ROOT, postmood
 from tests.served import traffic, wait_until
 

@@ -14,10 +14,10 @@ from tritonclient.grpc import InferenceServerClient, InferenceServerException, I
 from loadtest.run_locust import parse, run_scenario
 from loadtest.traffic import uncached
 from postmood import PostmoodError
+from postmood.core.protocol import Endpoints
 from postmood.examples import POSTS_FILE
-from postmood.protocol import Endpoints
-from postmood.serving.metrics import Metrics
-from postmood.serving.server import running_server
+from postmood.serving.supervisor.metrics import Metrics
+from postmood.serving.supervisor.server import running_server
 from tests.helpers import EXAMPLES, ROOT, postmood
 from tests.served import traffic
 

@@ -10,16 +10,16 @@ from PIL import Image
 from tritonclient.grpc import model_config_pb2 as pb
 
 from postmood import Pipeline, Post, PostmoodError
-from postmood.bundles import checkpoint_bundle, ocr_bundle
-from postmood.export.configs import repository_files
+from postmood.backends.onnx import OnnxStage
+from postmood.backends.targets import CPU_FP32, CUDA, TENSORRT, Target
+from postmood.core.stages import GPU_SHAPES, OCR_STAGES, STAGES
+from postmood.export.bundles import checkpoint_bundle, ocr_bundle
 from postmood.export.graphs.engines import finish_build, prepare_build, profile_ranges
 from postmood.export.graphs.half import FP32_OPERATORS, mixed_precision
 from postmood.export.graphs.parity import TOLERANCES, output_errors
-from postmood.export.record import ExportRecord
-from postmood.runtime.onnx import OnnxStage
+from postmood.serving.configs import repository_files
 from postmood.serving.names import stage_model_name
-from postmood.stages import GPU_SHAPES, OCR_STAGES, STAGES
-from postmood.targets import CPU_FP32, CUDA, TENSORRT, Target
+from postmood.serving.record import ExportRecord
 from tests.helpers import encoded, picture, postmood
 
 pytestmark = pytest.mark.tensorrt

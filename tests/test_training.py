@@ -11,17 +11,17 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from postmood import Pipeline, Post, PostmoodError
-from postmood.checkpoint import Checkpoint
-from postmood.datasets.copies import fingerprints
-from postmood.datasets.examples import Dataset, Example
-from postmood.datasets.reading import read_dataset
-from postmood.datasets.samples import View
+from postmood.core.checkpoint import Checkpoint
+from postmood.core.protocol import Endpoints
 from postmood.network.model import Network
-from postmood.protocol import Endpoints
-from postmood.training.architecture import settings_of
-from postmood.training.cross_validation import cross_validate
-from postmood.training.recipe import Recipe
-from postmood.training.run import Plan, Run, train
+from postmood.research.datasets.copies import fingerprints
+from postmood.research.datasets.examples import Dataset, Example
+from postmood.research.datasets.reading import read_dataset
+from postmood.research.datasets.samples import View
+from postmood.research.training.architecture import settings_of
+from postmood.research.training.cross_validation import cross_validate
+from postmood.research.training.recipe import Recipe
+from postmood.research.training.run import Plan, Run, train
 from tests.helpers import SMALL, encoded, postmood, recipe_options
 
 

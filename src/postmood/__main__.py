@@ -1,3 +1,3 @@
-from postmood.cli import main
+from postmood.cli.main import main
 
 main()

@@ -1,4 +1,4 @@
-from postmood.serving.admission import AdmitModel
+from postmood.serving.models.admission import AdmitModel
 
 
 class TritonPythonModel(AdmitModel):

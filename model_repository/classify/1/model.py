@@ -1,4 +1,4 @@
-from postmood.serving.steps import ClassifyModel
+from postmood.serving.models.steps import ClassifyModel
 
 
 class TritonPythonModel(ClassifyModel):

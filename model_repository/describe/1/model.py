@@ -1,4 +1,4 @@
-from postmood.serving.describe import DescribeModel
+from postmood.serving.models.describe import DescribeModel
 
 
 class TritonPythonModel(DescribeModel):

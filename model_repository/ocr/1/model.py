@@ -1,4 +1,4 @@
-from postmood.serving.steps import OcrModel
+from postmood.serving.models.steps import OcrModel
 
 
 class TritonPythonModel(OcrModel):

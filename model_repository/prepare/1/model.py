@@ -1,4 +1,4 @@
-from postmood.serving.steps import PrepareModel
+from postmood.serving.models.steps import PrepareModel
 
 
 class TritonPythonModel(PrepareModel):

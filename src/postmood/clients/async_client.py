@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, Self
 
 from postmood.clients.client import LOCAL_SERVER, Client
+from postmood.core.parallel import READ_AHEAD
+from postmood.core.posts import Failure, ImageSource, Outcome, Post, PostId, Result
 from postmood.explanation.result import Explanation
-from postmood.parallel import READ_AHEAD
-from postmood.posts import Failure, ImageSource, Outcome, Post, PostId, Result
 
 Posts = Iterable[Post | Failure] | AsyncIterable[Post | Failure]
 

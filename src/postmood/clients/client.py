@@ -9,16 +9,16 @@ from pathlib import Path
 from threading import BoundedSemaphore, Event
 from typing import TYPE_CHECKING
 
+from postmood.api.predictor import Predictor
 from postmood.clients.probe import probe
 from postmood.clients.transport import Connection, NoAnswerError, RefusedError, Transport
-from postmood.errors import PostError, PostmoodError, needs_extra
-from postmood.posts import Failure, Outcome, Post
-from postmood.predictor import Predictor
-from postmood.protocol import ENSEMBLE, Endpoints, first_result, inputs_of
-from postmood.stages import Arrays
+from postmood.core.errors import PostError, PostmoodError, needs_extra
+from postmood.core.posts import Failure, Outcome, Post
+from postmood.core.protocol import ENSEMBLE, Endpoints, first_result, inputs_of
+from postmood.core.stages import Arrays
 
 if TYPE_CHECKING:
-    from postmood.predictor import Steps
+    from postmood.api.predictor import Steps
 
 DEFAULT_TIMEOUT = 120
 LOCAL_SERVER = Endpoints().grpc

@@ -7,7 +7,7 @@ from tritonclient.grpc import InferenceServerClient, InferenceServerException, I
 from tritonclient.utils import np_to_triton_dtype
 
 from postmood.clients.transport import Connection, Transport
-from postmood.stages import Arrays
+from postmood.core.stages import Arrays
 
 _CHANNEL = {
     "grpc.max_send_message_length": -1,

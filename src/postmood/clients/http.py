@@ -10,7 +10,7 @@ import urllib3
 from tritonclient.utils import deserialize_bytes_tensor, np_to_triton_dtype, serialize_byte_tensor, triton_to_np_dtype
 
 from postmood.clients.transport import Connection, Transport
-from postmood.stages import Arrays
+from postmood.core.stages import Arrays
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
 _KEPT_CONNECTIONS = 256

@@ -5,10 +5,10 @@ from contextlib import suppress
 from math import isclose
 
 from postmood.clients.transport import RefusedError, Transport
-from postmood.errors import PostmoodError
+from postmood.core.errors import PostmoodError
+from postmood.core.posts import Post
+from postmood.core.protocol import ENSEMBLE, first_result, inputs_of
 from postmood.examples import PROBE_IMAGE
-from postmood.posts import Post
-from postmood.protocol import ENSEMBLE, first_result, inputs_of
 
 
 def probe(transport: Transport, timeout: float, model: str = ENSEMBLE) -> None:

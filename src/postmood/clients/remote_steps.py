@@ -7,15 +7,16 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from postmood.checkpoint import MANIFEST_FILE, TOKENIZER_FILE, Manifest, safe_name
-from postmood.classifier import Classifier
-from postmood.lexicon import LEXICON_FILE
-from postmood.ocr.reader import ALPHABET_FILE, OcrReader
-from postmood.protocol import CONTENT, DESCRIBE, FILE, text_column
-from postmood.router import Router
+from postmood.backends.targets import find_target
+from postmood.core.checkpoint import MANIFEST_FILE, TOKENIZER_FILE, Manifest, safe_name
+from postmood.core.lexicon import LEXICON_FILE
+from postmood.core.ocr_settings import ALPHABET_FILE
+from postmood.core.protocol import CONTENT, DESCRIBE, FILE, text_column
+from postmood.core.stages import Arrays
+from postmood.inference.classifier import Classifier
+from postmood.inference.engine import Router
+from postmood.inference.ocr.reader import OcrReader
 from postmood.serving.names import CLASSIFY, OCR, VERSION, stage_model_name
-from postmood.stages import Arrays
-from postmood.targets import find_target
 
 Call = Callable[[str, Arrays], Arrays]
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 
-from postmood.errors import PostError, PostmoodError
-from postmood.protocol import BAD_POST, REFUSED
-from postmood.stages import Arrays
+from postmood.core.errors import PostError, PostmoodError
+from postmood.core.protocol import BAD_POST, REFUSED
+from postmood.core.stages import Arrays
 
 
 class NoAnswerError(PostmoodError):

@@ -9,18 +9,18 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from postmood.classifier import Classifier, EncodedPost
-from postmood.errors import PostError, PostmoodError
+from postmood.core.errors import PostError, PostmoodError
+from postmood.core.posts import Post
+from postmood.core.stages import Array
 from postmood.explanation.lime_weights import Sampling, lime_weights
 from postmood.explanation.result import Explanation, OcrLine
-from postmood.ocr.detection import Box
-from postmood.ocr.layout import in_reading_order
-from postmood.ocr.reader import OcrReader
-from postmood.posts import Post
+from postmood.inference.classifier import Classifier, EncodedPost
+from postmood.inference.engine import Router
+from postmood.inference.ocr.detection import Box
+from postmood.inference.ocr.layout import in_reading_order
+from postmood.inference.ocr.reader import OcrReader
 from postmood.preprocess.images import scaled
 from postmood.preprocess.prepare import PreparedPost, prepare
-from postmood.router import Router
-from postmood.stages import Array
 
 _SAMPLE_RANGE = range(16, 100_001)
 _PICTURE_PIXELS = 640 * 640

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from postmood.classifier import Classifier, EncodedPost
+from postmood.core.parallel import chunked, ordered_map
+from postmood.core.stages import Array
 from postmood.explanation.regions import Regions
 from postmood.explanation.result import Region, Word
 from postmood.explanation.surrogate import Subsets
 from postmood.explanation.words import Words
-from postmood.parallel import chunked, ordered_map
+from postmood.inference.classifier import Classifier, EncodedPost
 from postmood.preprocess.prepare import PreparedPost
 from postmood.preprocess.text import clean_text
-from postmood.stages import Array
 
 
 @dataclass(frozen=True)

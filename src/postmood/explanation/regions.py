@@ -5,9 +5,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import slic
 
+from postmood.core.stages import Array
 from postmood.explanation.result import ByLabel, Region
 from postmood.preprocess.images import resized
-from postmood.stages import Array
 
 _WANTED_REGIONS = 36
 _COMPACTNESS = 20

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from postmood.core.pages import rendered
 from postmood.explanation.result import Explanation, Point, Region, Word
-from postmood.pages import rendered
 
 # Tints are relative to a slot's strongest part, but a slot that hardly matters must stay pale.
 _LEAST_FULL_TINT = 0.05

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from postmood.errors import needs_extra
-from postmood.posts import Result
+from postmood.core.errors import needs_extra
+from postmood.core.posts import Result
 
 DEFAULT_SAMPLES = 256
 

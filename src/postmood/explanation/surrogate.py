@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from postmood.stages import Array
+from postmood.core.stages import Array
 
 _KERNEL_WIDTH = 0.25
 _PENALTY = 1

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import regex
 
+from postmood.core.stages import Array
 from postmood.explanation.result import ByLabel, Word
 from postmood.preprocess.text import ENTITY, RETWEET_PREFIX, URL, clean_text
 from postmood.preprocess.tokens import Tokens
-from postmood.stages import Array
 
 _EMOJI_START = r"(?:[\p{Extended_Pictographic}\p{Regional_Indicator}]|[0-9#*]\ufe0f?\u20e3)"
 # Unlike that of `re`, this \w has the vowel signs and joiners inside Bengali words.

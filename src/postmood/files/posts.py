@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from postmood.errors import PostError, PostmoodError
+from postmood.core.errors import PostError, PostmoodError
+from postmood.core.posts import Failure, Post
 from postmood.files.records import CONTENT_COLUMNS, Record, folder_records, json_records
 from postmood.files.tables import delimited_records, workbook_records
-from postmood.posts import Failure, Post
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from postmood.errors import PostError, PostmoodError
+from postmood.core.errors import PostError, PostmoodError
 from postmood.files.text import open_text
 
 Record = dict[str, Any]

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
-from postmood.errors import PostmoodError
-from postmood.posts import Failure, Outcome
-from postmood.storage import published
+from postmood.core.errors import PostmoodError
+from postmood.core.posts import Failure, Outcome
+from postmood.core.storage import atomic_write
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv")
 # A spreadsheet runs a cell that starts with one of these, even after blanks.
@@ -75,7 +75,7 @@ def results_file(output: Path, job: str, *, overwrite: bool) -> Iterator[Journal
             if not journal.rows:
                 path.unlink()
             raise
-        with published(output, overwrite=overwrite) as draft:
+        with atomic_write(output, overwrite=overwrite) as draft:
             _copy_rows(file, len(first_line), draft)
         path.unlink()
 

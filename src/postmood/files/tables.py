@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from postmood.errors import PostError, PostmoodError
+from postmood.core.errors import PostError, PostmoodError
 from postmood.files.records import CONTENT_COLUMNS, Record, column_name, none_of
 from postmood.files.text import open_text
 

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from postmood.errors import PostmoodError
+from postmood.core.errors import PostmoodError
 
 # What Excel and Notepad write. Short texts cannot tell the Latin code pages apart, so only the Western one is here.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "gb18030", "cp932", "cp949")

@@ -9,8 +9,8 @@ import transformers
 from huggingface_hub.utils import enable_progress_bars
 from torch import Tensor, nn
 
-from postmood.checkpoint import EncoderSource
-from postmood.errors import PostmoodError
+from postmood.core.checkpoint import EncoderSource
+from postmood.core.errors import PostmoodError
 from postmood.network.heads.base import real_positions
 from postmood.preprocess.tokens import OCR_TOKEN_ID
 

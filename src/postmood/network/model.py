@@ -7,15 +7,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from postmood.checkpoint import CODE_HEADS, CONCAT_HEADS, WEIGHTS_FILE, Checkpoint, Manifest
-from postmood.errors import PostmoodError
+from postmood.core.checkpoint import CODE_HEADS, CONCAT_HEADS, WEIGHTS_FILE, Checkpoint, Manifest
+from postmood.core.errors import PostmoodError
+from postmood.core.stages import CODE_HEAD, IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 from postmood.network.encoders import ImageEncoder, TextEncoder, tokenizer_json
 from postmood.network.heads.base import Head, HeadStage
 from postmood.network.heads.clmlf import ClmlfHead
 from postmood.network.heads.code import CodeHead
 from postmood.network.heads.concat import ConcatHead
 from postmood.network.sources import verified_folder
-from postmood.stages import CODE_HEAD, IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 
 Encoder = ImageEncoder | TextEncoder
 ENCODERS: dict[StageSpec, type[Encoder]] = {IMAGE_ENCODER: ImageEncoder, TEXT_ENCODER: TextEncoder}

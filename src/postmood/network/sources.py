@@ -5,9 +5,9 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from postmood.checkpoint import EncoderSource
-from postmood.errors import PostmoodError
-from postmood.storage import file_checksum
+from postmood.core.checkpoint import EncoderSource
+from postmood.core.errors import PostmoodError
+from postmood.core.storage import file_checksum
 
 ENCODER_WEIGHTS = "model.safetensors"
 _FILES = [ENCODER_WEIGHTS, "*config.json", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from postmood.errors import PostError
-from postmood.posts import check_image_size
-from postmood.stages import Array
+from postmood.core.errors import PostError
+from postmood.core.posts import check_image_size
+from postmood.core.stages import Array
 
 # Named, because Pillow would hand some other formats (EPS) to an outside program.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")

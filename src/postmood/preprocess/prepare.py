@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from postmood.checkpoint import Manifest
-from postmood.errors import PostError
+from postmood.core.checkpoint import Manifest
+from postmood.core.errors import PostError
+from postmood.core.stages import Array
 from postmood.preprocess.images import decode_image
 from postmood.preprocess.scripts import main_script
 from postmood.preprocess.text import clean_text
-from postmood.stages import Array
 
 MAX_CHARACTERS = 100_000
 _SIGN_LETTERS = 12

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from tokenizers import Tokenizer
 
-from postmood.stages import Array
+from postmood.core.stages import Array
 
 OCR_TOKEN_ID = -1
 """`<ocr>` is outside every vocabulary, so nothing that a user types can become it."""

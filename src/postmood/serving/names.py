@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from postmood.checkpoint import Manifest
-from postmood.protocol import PIPELINE
-from postmood.stages import OCR_STAGES, StageSpec
+from postmood.core.checkpoint import Manifest
+from postmood.core.protocol import PIPELINE
+from postmood.core.stages import OCR_STAGES, StageSpec
 
 VERSION = "1"
 ADMIT, PREPARE, OCR, CLASSIFY = "admit", "prepare", "ocr", "classify"

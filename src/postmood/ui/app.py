@@ -8,9 +8,9 @@ import waitress
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from postmood.errors import PostmoodError
-from postmood.posts import MAX_IMAGE_BYTES
-from postmood.predictor import Predictor
+from postmood.api.predictor import Predictor
+from postmood.core.errors import PostmoodError
+from postmood.core.posts import MAX_IMAGE_BYTES
 
 _HOST = "127.0.0.1"
 _TEXT_BYTES = 2**20

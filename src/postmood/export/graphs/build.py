@@ -7,7 +7,15 @@ from pathlib import Path
 import onnx
 import torch
 
-from postmood.checkpoint import TOKENIZER_FILE, Checkpoint
+from postmood.backends.onnx import GRAPH_FILE
+from postmood.backends.targets import CPU, CUDA, TENSORRT, Target
+from postmood.backends.tensorrt import PLAN_FILE
+from postmood.backends.torch_modules import TorchStage, load_stage_module, save_stage_module
+from postmood.core.checkpoint import TOKENIZER_FILE, Checkpoint
+from postmood.core.lexicon import Lexicon
+from postmood.core.ocr_settings import ALPHABET_FILE
+from postmood.core.parallel import usable_cores
+from postmood.core.stages import CODE_HEAD, CPU_SHAPES, OCR_STAGES, TEXT_ENCODER, Stage, StageSpec
 from postmood.export.graphs import ocr
 from postmood.export.graphs.engines import build_engine
 from postmood.export.graphs.half import mixed_precision
@@ -15,16 +23,8 @@ from postmood.export.graphs.parity import TOLERANCES, ParityError, Source, check
 from postmood.export.graphs.pointwise import with_matrix_products
 from postmood.export.graphs.quantize import quantized
 from postmood.export.graphs.tracing import traced_graph
-from postmood.lexicon import Lexicon
 from postmood.network.model import Network
-from postmood.ocr.reader import ALPHABET_FILE
-from postmood.parallel import usable_cores
 from postmood.preprocess.tokens import TextTokenizer
-from postmood.runtime.onnx import GRAPH_FILE
-from postmood.runtime.tensorrt import PLAN_FILE
-from postmood.runtime.torch_modules import TorchStage, load_stage_module, save_stage_module
-from postmood.stages import CODE_HEAD, CPU_SHAPES, OCR_STAGES, TEXT_ENCODER, Stage, StageSpec
-from postmood.targets import CPU, CUDA, TENSORRT, Target
 
 PARITY_FILE = "parity.json"
 

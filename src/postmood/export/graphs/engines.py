@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from postmood.errors import PostmoodError
-from postmood.runtime.tensorrt import import_tensorrt, logger, platform
-from postmood.stages import usual_shapes
-from postmood.storage import cache_folder, key_of, published
+from postmood.backends.tensorrt import import_tensorrt, logger, platform
+from postmood.core.errors import PostmoodError
+from postmood.core.stages import usual_shapes
+from postmood.core.storage import atomic_write, cache_folder, key_of
 
 InputShapes = Sequence[Mapping[str, tuple[int, ...]]]
 
@@ -37,7 +37,7 @@ def build_engine(graph: onnx.ModelProto, shapes: InputShapes, max_batch: int) ->
     cache = config.create_timing_cache(timings.read_bytes() if timings.exists() else b"")
     config.set_timing_cache(cache, False)
     plan = finish_build(builder, network, config)
-    with published(timings) as draft:
+    with atomic_write(timings) as draft:
         draft.write_bytes(bytes(config.get_timing_cache().serialize()))
     return plan
 

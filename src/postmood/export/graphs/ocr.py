@@ -7,11 +7,11 @@ import onnx
 import yaml
 from onnx import compose, parser
 
+from postmood.backends.onnx import OnnxStage
+from postmood.core.parallel import usable_cores
+from postmood.core.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Arrays, Stage, StageSpec
 from postmood.export.graphs.simplify import simplified
-from postmood.ocr.weights import DETECTOR_FOLDER, GRAPH_FILE, RECOGNIZER_FOLDER, SETTINGS_FILE
-from postmood.parallel import usable_cores
-from postmood.runtime.onnx import OnnxStage
-from postmood.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Arrays, Stage, StageSpec
+from postmood.export.ocr_weights import DETECTOR_FOLDER, GRAPH_FILE, RECOGNIZER_FOLDER, SETTINGS_FILE
 
 _OPSET = 17
 _FOLDERS = {DETECTOR: DETECTOR_FOLDER, RECOGNIZER: RECOGNIZER_FOLDER}

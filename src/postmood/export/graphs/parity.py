@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from postmood.errors import PostmoodError
+from postmood.core.errors import PostmoodError
+from postmood.core.stages import Array, Arrays, Shapes, Stage, StageSpec, usual_shapes
 from postmood.export.graphs.samples import sample_batch
 from postmood.preprocess.tokens import TextTokenizer
-from postmood.stages import Array, Arrays, Shapes, Stage, StageSpec, usual_shapes
 
 # The largest error allowed in any one row; see `output_errors`.
 TOLERANCES = {"fp32": 0.002, "fp16": 0.05, "int8": 0.15}

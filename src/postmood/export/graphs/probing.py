@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import onnx
 import onnxruntime
 
-from postmood.stages import Array, Arrays
+from postmood.core.stages import Array, Arrays
 
 
 def inner_values(model: onnx.ModelProto, names: Sequence[str], inputs: Arrays) -> list[Array]:

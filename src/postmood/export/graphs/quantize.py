@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from postmood.core.stages import Arrays
 from postmood.export.graphs.probing import inner_values
-from postmood.stages import Arrays
 
 _LEAST_WORK = 96
 # Seven bits: x86 without VNNI adds pairs of products in 16 bits, which full-range weights overflow.

@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from postmood.core.posts import Post
+from postmood.core.stages import CODE_HEAD, LINE_HEIGHT, RECOGNIZER, TEXT_ENCODER, Array, Arrays, StageSpec, padded
 from postmood.examples import POSTS_FILE
 from postmood.files.posts import read_posts
-from postmood.posts import Post
 from postmood.preprocess.images import decode_image, resized
 from postmood.preprocess.text import clean_text
 from postmood.preprocess.tokens import TextTokenizer
-from postmood.stages import CODE_HEAD, LINE_HEIGHT, RECOGNIZER, TEXT_ENCODER, Array, Arrays, StageSpec, padded
 
 
 @cache

@@ -7,7 +7,7 @@ import onnx
 import torch
 from torch import nn
 
-from postmood.stages import Arrays, StageSpec
+from postmood.core.stages import Arrays, StageSpec
 
 OPSET = 21  # the first with both Gelu and quantisation in blocks
 

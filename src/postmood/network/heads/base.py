@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from postmood.checkpoint import Manifest
+from postmood.core.checkpoint import Manifest
 
 MASKED = -1e4  # finite in FP16
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from postmood.checkpoint import Manifest
+from postmood.core.checkpoint import Manifest
 from postmood.network.heads.base import MASKED, Fused, Head, Tokens
 
 _IMAGE_LAYERS, _FUSION_LAYERS = 2, 3

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from postmood.checkpoint import Manifest
+from postmood.core.checkpoint import Manifest
 from postmood.network.heads.base import MASKED, Fused, Head, Tokens, masked_mean, real_positions
 
 

@@ -1,0 +1,1 @@
+"""Everything that is timed or scored, apart from the load tests."""

@@ -1,0 +1,1 @@
+"""`Pipeline`, and the methods that it shares with `Client`."""

@@ -1,0 +1,84 @@
+"""The `postmood` ensemble's interface, as the server and its clients both see it."""
+
+import json
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from postmood.core.posts import Post, PostId, Result
+from postmood.core.stages import Array, Arrays, Tensor
+
+ENSEMBLE, PIPELINE, DESCRIBE = "postmood", "pipeline", "describe"
+IN_FLIGHT_METRIC = "postmood_posts_in_flight"
+# Triton reports every error from inside an ensemble in one way; these mark a post's fault, and overload.
+BAD_POST = "bad post: "
+REFUSED = "try again: "
+
+IMAGE, TEXT, OCR_OVERRIDE = INPUTS = tuple(Tensor(name, "object", (1,)) for name in ("IMAGE", "TEXT", "OCR_OVERRIDE"))
+LABEL, OCR_TEXT, MODEL, WARNINGS = (Tensor(name, "object", (1,)) for name in ("LABEL", "OCR_TEXT", "MODEL", "WARNINGS"))
+PROBABILITIES, LABELS = Tensor("PROBABILITIES", "float32", ("labels",)), Tensor("LABELS", "object", ("labels",))
+OUTPUTS = (LABEL, PROBABILITIES, LABELS, OCR_TEXT, MODEL, WARNINGS)
+FILE, CONTENT = (Tensor(name, "object", (1,)) for name in ("FILE", "CONTENT"))
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    host: str = "127.0.0.1"
+    grpc_port: int = 8001
+    http_port: int = 8000
+    metrics_port: int = 8002
+
+    @classmethod
+    def on_free_ports(cls) -> "Endpoints":
+        probes = [socket.create_server((cls.host, 0)) for _ in range(3)]
+        ports = [probe.getsockname()[1] for probe in probes]
+        for probe in probes:
+            probe.close()
+        return cls(cls.host, *ports)
+
+    @property
+    def ports(self) -> dict[str, int]:
+        return {"grpc": self.grpc_port, "http": self.http_port, "metrics": self.metrics_port}
+
+    @property
+    def grpc(self) -> str:
+        return f"{self.host}:{self.grpc_port}"
+
+    @property
+    def http(self) -> str:
+        return f"http://{self.host}:{self.http_port}"
+
+
+def bytes_column(values: Sequence[bytes]) -> Array:
+    """A [batch, 1] BYTES tensor. It is an object array, since `np.bytes_` drops trailing zero bytes."""
+    return np.array([[value] for value in values], dtype=object)
+
+
+def text_column(values: Sequence[str]) -> Array:
+    return bytes_column([value.encode() for value in values])
+
+
+def inputs_of(post: Post) -> Arrays:
+    fields = zip(INPUTS, post.encoded(), strict=True)
+    return {tensor.name: bytes_column([value]) for tensor, value in fields if value is not None}
+
+
+def results_to_tensors(results: Sequence[Result]) -> Arrays:
+    return {
+        LABEL.name: text_column([result.label for result in results]),
+        PROBABILITIES.name: np.array([list(result.probabilities.values()) for result in results], np.float32),
+        LABELS.name: np.array([[label.encode() for label in result.probabilities] for result in results], object),
+        OCR_TEXT.name: text_column([result.ocr_text for result in results]),
+        MODEL.name: text_column([result.model for result in results]),
+        WARNINGS.name: text_column([json.dumps(result.warnings) for result in results]),
+    }
+
+
+def first_result(post_id: PostId, outputs: Arrays) -> Result:
+    row = {name: array[0] for name, array in outputs.items()}
+    labels = [label.decode() for label in row[LABELS.name]]
+    label, ocr_text, model, warnings = (row[tensor.name][0].decode() for tensor in (LABEL, OCR_TEXT, MODEL, WARNINGS))
+    probabilities = dict(zip(labels, row[PROBABILITIES.name].tolist(), strict=True))
+    return Result(post_id, label, probabilities, ocr_text, model, json.loads(warnings))

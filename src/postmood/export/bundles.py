@@ -1,0 +1,55 @@
+"""Built stages in the cache: a folder for each stage, beside the files that their callers read."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from postmood.backends.targets import Target
+from postmood.core.checkpoint import Checkpoint
+from postmood.core.errors import needs_extra
+from postmood.core.storage import cached_folder, file_checksum, key_of
+from postmood.export.ocr_weights import ocr_models_checksums, ocr_models_folder
+
+# The code that makes a graph is one of its inputs: a changed builder never meets an old graph.
+_BUILDER_SOURCES = ("core/stages.py", "export/graphs/*.py", "backends/torch_modules.py")
+_NETWORK_SOURCES = ("network/**/*.py",)
+
+log = logging.getLogger(__name__)
+
+
+def ocr_bundle(target: Target) -> Path:
+    with needs_extra("local"):
+        models = ocr_models_folder()
+
+    def build(folder: Path) -> None:
+        from postmood.export.graphs.build import build_ocr
+
+        build_ocr(models, target, folder)
+
+    return _cached_bundle("OCR", target, ocr_models_checksums(models) + _checksums(_BUILDER_SOURCES), build)
+
+
+def checkpoint_bundle(checkpoint: Checkpoint, target: Target) -> Path:
+    def build(folder: Path) -> None:
+        from postmood.export.graphs.build import build_checkpoint
+
+        build_checkpoint(checkpoint, target, folder)
+
+    inputs = checkpoint.checksums() + _checksums(_BUILDER_SOURCES + _NETWORK_SOURCES)
+    return _cached_bundle("checkpoint", target, inputs, build)
+
+
+def _checksums(patterns: tuple[str, ...]) -> list[str]:
+    return [file_checksum(path) for pattern in patterns for path in sorted(Path(__file__).parents[1].glob(pattern))]
+
+
+def _cached_bundle(kind: str, target: Target, checksums: list[str], build: Callable[[Path], None]) -> Path:
+    def announce_and_build(folder: Path) -> None:
+        # A warning, so that a program which has not set up logging also sees why it waits.
+        log.warning("First use: building the %s graphs for %s. They are cached for later runs.", kind, target.name)
+        build(folder)
+
+    with needs_extra("local"):
+        return cached_folder(
+            f"graphs/{kind.lower()}-{target.name}-{key_of(checksums, target.platform())}", announce_and_build
+        )

@@ -1,0 +1,1 @@
+"""A post's path through a loaded model. Start with `engine.py`."""

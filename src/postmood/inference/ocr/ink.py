@@ -1,0 +1,41 @@
+"""Lifting a line's letters off whatever is behind them, since Tesseract needs plain ink on plain paper."""
+
+import cv2
+import numpy as np
+
+from postmood.core.stages import Array
+
+_WIDER_THAN_A_STROKE = np.ones((11, 11), np.uint8)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LEAST_CONTRAST = 40
+_COLOUR_TOLERANCE = 70
+_PART_LEVEL, _PEAK_LEVEL = 0.65, 0.88
+_MOST_CONTACT = 0.25
+
+
+def inks(strip: Array) -> list[Array]:
+    """The strip's letters if they are light, and if they are dark: each from 0 for no ink to 255."""
+    return [_light_ink(strip), _light_ink(255 - strip)]
+
+
+def _light_ink(strip: Array) -> Array:
+    """What has the colour of the thin bright strokes, and is cut off from the strip's top and bottom.
+
+    An outline does that cutting off, so outlined letters come away from any photograph.
+    """
+    grey = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
+    middle = slice(len(grey) // 4, -len(grey) // 4)
+    thinness = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _WIDER_THAN_A_STROKE)[middle]
+    fill = np.median(strip[middle][thinness >= np.percentile(thinness, 93)], axis=0).astype(np.float32)
+    paper = np.percentile(grey[middle], 10)
+    level = np.clip((grey - np.float32(paper)) / max(fill @ _LUMA - paper, _LEAST_CONTRAST), 0, 1)
+    tint = strip.astype(np.float32) - grey[..., None]
+    wrong_tint = np.abs(tint - level[..., None] * (fill - fill @ _LUMA)).max(axis=2)
+    level *= np.clip(1.5 - wrong_tint / _COLOUR_TOLERANCE, 0, 1)
+    count, parts, sizes, _ = cv2.connectedComponentsWithStats((level > _PART_LEVEL).astype(np.uint8), connectivity=4)
+    is_kept = np.zeros(count, np.uint8)
+    is_kept[parts[level >= _PEAK_LEVEL]] = 1  # a gap between outlines is seldom as bright as the letters
+    # A word's signs may graze the edge, but a background lies along it.
+    contact = np.bincount(parts[[0, -1]].ravel(), minlength=count)
+    is_kept[contact > _MOST_CONTACT * sizes[:, cv2.CC_STAT_WIDTH]] = 0
+    return (255 * level * cv2.dilate(is_kept[parts], np.ones((3, 3), np.uint8))).astype(np.uint8)

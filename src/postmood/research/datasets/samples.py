@@ -1,0 +1,150 @@
+"""Examples prepared exactly as prediction prepares them. OCR text and resized images are cached on disk."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+from tqdm import tqdm
+
+from postmood.backends.targets import CPU
+from postmood.core.checkpoint import Manifest
+from postmood.core.errors import PostError, PostmoodError
+from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
+from postmood.core.parallel import ordered_map, usable_cores
+from postmood.core.posts import Failure
+from postmood.core.stages import Array
+from postmood.core.storage import atomic_write, cache_folder, key_of
+from postmood.export.bundles import ocr_bundle
+from postmood.export.ocr_weights import ocr_models_checksums, ocr_models_folder
+from postmood.inference.ocr.reader import OcrReader
+from postmood.preprocess.images import decode_image, resized
+from postmood.preprocess.prepare import PreparedPost, prepare
+from postmood.research.datasets.examples import Example
+
+# More than this points to a wrong path or a damaged download, not to a few bad posts.
+_MOST_UNREADABLE = 0.1
+# Stands for an image whose pixels are not needed, or are already in the cache.
+_SOME_IMAGE = np.zeros((1, 1, 3), np.uint8)
+
+log = logging.getLogger(__name__)
+
+
+class View(Enum):
+    POST = "post"
+    TEXT = "text_alone"
+    IMAGE = "image_alone"
+
+
+@dataclass(frozen=True)
+class Sample:
+    example: Example
+    post: PreparedPost
+    """Its pixels are a stand-in: the real ones stay on disk."""
+    pixels_file: Path | None
+
+    @property
+    def views(self) -> list[View]:
+        return list(View) if self.post.text and self.post.pixels is not None else [View.POST]
+
+    def shown(self, view: View) -> PreparedPost:
+        if view is View.TEXT:  # OCR text comes from the image, so it is dropped with it
+            return replace(self.post, pixels=None, ocr_text="")
+        return replace(self.post, text="") if view is View.IMAGE else self.post
+
+    def seen(self, view: View, model: Manifest) -> PreparedPost | None:
+        """None if the sample has no such view, or the model reads nothing in it."""
+        try:
+            return self.shown(view).seen_by(model) if view in self.views else None
+        except PostError:
+            return None
+
+    def modality(self, view: View) -> View:
+        """What is left to see: a whole post may itself be a text or an image alone."""
+        if view is not View.POST or len(self.views) > 1:
+            return view
+        return View.TEXT if self.post.pixels is None else View.IMAGE
+
+    def label(self, view: View) -> str:
+        """A post's label often comes from its other modality, so a lone modality's own label is preferred."""
+        example = self.example
+        return {View.TEXT: example.text_label, View.IMAGE: example.image_label}.get(
+            self.modality(view)
+        ) or example.label
+
+
+def read_samples(
+    examples: Sequence[Example], manifest: Manifest | None = None, *, with_ocr: bool = True
+) -> tuple[list[Sample], list[Failure]]:
+    """The posts that can be read, and that `manifest`'s model can judge; the others are logged and returned."""
+    reader = _Reader(manifest, with_ocr)
+    progress = tqdm(ordered_map(reader, examples, usable_cores()), "Reading posts", len(examples), disable=None)
+    outcomes = list(progress)
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    if failures:
+        listed = "".join(f"\n  {failure.id}: {failure.error}" for failure in failures)
+        summary = f"{len(failures)} of {len(examples)} posts cannot be read"
+        if len(failures) > _MOST_UNREADABLE * len(examples):
+            raise PostmoodError(f"too many posts are unreadable:{listed}\n{summary}; mend or remove them")
+        log.warning("%s, and are left out:%s", summary, listed)
+    return [outcome for outcome in outcomes if isinstance(outcome, Sample)], failures
+
+
+class _Reader:
+    def __init__(self, manifest: Manifest | None, with_ocr: bool) -> None:
+        self._manifest, self._with_ocr = manifest, with_ocr
+        self._side = manifest.image_side if manifest and manifest.image_encoder else None
+        self._setting = manifest.ocr_setting if manifest else STANDARD
+        # Both are found on first use, so that texts alone, and cached images, load no OCR graphs.
+        self._folder, self._ocr, self._loading = cache(_posts_folder), cache(_ocr_reader), Lock()
+
+    def __call__(self, example: Example) -> Sample | Failure:
+        try:
+            sample = self._read(example)
+            if self._manifest:
+                sample.post.seen_by(self._manifest)
+        except PostError as error:
+            return Failure(example.post.id, str(error))
+        return sample
+
+    def _read(self, example: Example) -> Sample:
+        image, text, override = example.post.encoded()
+        post = prepare(image, text, override, decode=lambda _: _SOME_IMAGE)
+        if not image:
+            return Sample(example, post, None)
+        with self._loading:
+            stem = self._folder() / hashlib.sha256(image).hexdigest()
+        pixels = cache(lambda: decode_image(image))
+        pixels_file = Path(f"{stem}-{self._side}.npy") if self._side else None
+        if self._side and pixels_file and not pixels_file.exists():
+            save_array(pixels_file, resized(pixels(), self._side, self._side))
+        if post.ocr_text is None and self._with_ocr:
+            text_file = Path(f"{stem}-{self._setting}.txt")
+            if not text_file.exists():
+                with self._loading:
+                    ocr = self._ocr(self._setting)
+                with atomic_write(text_file) as draft:
+                    draft.write_bytes(ocr.read(pixels()).encode())
+            post = replace(post, ocr_text=text_file.read_bytes().decode())
+        return Sample(example, post, pixels_file)
+
+
+def save_array(path: Path, array: Array) -> None:
+    with atomic_write(path) as draft:
+        np.save(draft, array)
+
+
+def _posts_folder() -> Path:
+    key = key_of(version("postmood"), ocr_models_checksums(ocr_models_folder()), OCR_SETTINGS)
+    return cache_folder() / "training" / f"posts-{key}"
+
+
+def _ocr_reader(setting: str) -> OcrReader:
+    bundle = ocr_bundle(CPU)
+    return OcrReader(bundle, CPU.stages_in(bundle), CPU.shapes, setting)

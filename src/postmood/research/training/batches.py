@@ -1,0 +1,35 @@
+"""An epoch's batches. They depend on the seed and the epoch alone, so a resumed run sees the same ones."""
+
+import random
+from collections.abc import Sequence
+
+from postmood.core.parallel import chunked
+from postmood.research.datasets.samples import View
+from postmood.research.training.objective import Lesson, Lessons
+from postmood.research.training.recipe import Recipe
+
+# Posts are sorted by length within this many batches' worth, which removes most padding and little randomness.
+_POOLED_BATCHES = 4
+
+Batch = list[tuple[Lesson, Lesson | None]]
+"""Each post whole, and with one modality dropped if it has two."""
+
+
+def epoch_batches(main: Sequence[Lessons], extra: Sequence[Lessons], recipe: Recipe, epoch: int) -> list[Batch]:
+    """Every main post, and the next stretch of the extra ones."""
+    stretch = min(len(extra), round(recipe.extra_share * len(main)))
+    extra = random.Random(recipe.seed).sample(extra, len(extra))
+    posts = [*main, *(extra[index % len(extra)] for index in range(epoch * stretch, (epoch + 1) * stretch))]
+    chance = random.Random(f"{recipe.seed} {epoch}")
+    chance.shuffle(posts)
+    batches = []
+    for pool in chunked(posts, _POOLED_BATCHES * recipe.batch_size):
+        pool.sort(key=lambda views: len(views[View.POST].row.ocr))
+        batches += [
+            [(views[View.POST], _lone(views, chance)) for views in part] for part in chunked(pool, recipe.batch_size)
+        ]
+    return chance.sample(batches, len(batches))
+
+
+def _lone(views: Lessons, chance: random.Random) -> Lesson | None:
+    return chance.choice([lesson for view, lesson in views.items() if view is not View.POST] or [None])

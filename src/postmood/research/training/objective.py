@@ -1,0 +1,103 @@
+"""The training losses: Eq. 13 on whole posts, and cross-entropy alone on posts with a modality dropped."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from postmood.network import losses
+from postmood.network.heads.base import Fused
+from postmood.network.heads.code import CodeHead
+from postmood.research.datasets.samples import View
+from postmood.research.training.recipe import Recipe
+from postmood.research.training.rows import Row
+from postmood.research.training.runner import Runner
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A row with what it should teach."""
+
+    row: Row
+    label: int
+    target: Tensor
+    """Probabilities: the label's, blended with a teacher's."""
+    offset: Tensor
+    """Added to the logits in training only; see `lessons_for`."""
+
+
+Lessons = dict[View, Lesson]
+
+
+def lessons_for(
+    sources: Sequence[Sequence[Mapping[View, Row]]], labels: list[str], recipe: Recipe, taught: Sequence[Tensor] = ()
+) -> list[list[Lessons]]:
+    """`sources` is the main data, then each extra set; `taught` has a teacher's probabilities for each of its rows.
+
+    Offsets are logit adjustment (Menon et al. 2021). They account for how often each label occurs in the row's own
+    source and modality, so that the model learns the main data's rates, flattened by the recipe's `balance`.
+    """
+    counts: dict[tuple[int, View], Tensor] = defaultdict(lambda: torch.ones(len(labels)))
+    for number, source in enumerate(sources):
+        for row in (row for views in source for row in views.values()):
+            counts[number, row.sample.modality(row.view)][labels.index(row.label)] += 1
+    rates = {key: (count / count.sum()).log() for key, count in counts.items()}
+    offsets = {
+        (number, modality): rate - (1 - recipe.balance) * rates.get((0, modality), rate)
+        for (number, modality), rate in rates.items()
+    }
+    certain, teachings = torch.eye(len(labels)), iter(taught)
+
+    def lesson(number: int, row: Row) -> Lesson:
+        label, offset = labels.index(row.label), offsets[number, row.sample.modality(row.view)]
+        target = certain[label]
+        if (teaching := next(teachings, None)) is not None:
+            target = target.lerp((teaching.log() + offset).softmax(0), recipe.teacher_share)
+        return Lesson(row, label, target, offset)
+
+    return [
+        [{view: lesson(number, row) for view, row in views.items()} for views in source]
+        for number, source in enumerate(sources)
+    ]
+
+
+class Objective(nn.Module):
+    pair_weights: Tensor
+
+    def __init__(self, runner: Runner, recipe: Recipe, *, ordered_labels: bool) -> None:
+        super().__init__()
+        self.runner, self._contrastive = runner, recipe.contrastive
+        label_count = len(runner.network.manifest.labels)
+        self.register_buffer("pair_weights", losses.pair_weights(label_count, ordered=ordered_labels))
+
+    def forward(self, whole: Sequence[Lesson], lone: Sequence[Lesson], augmented: Sequence[Row]) -> dict[str, Tensor]:
+        """`augmented` is empty, or has a copy of each whole post."""
+        lessons, device = [*whole, *lone], self.pair_weights.device
+        logits, fused = self.runner([*(lesson.row for lesson in lessons), *augmented])
+        offsets = torch.stack([lesson.offset for lesson in lessons]).to(device)
+        targets = torch.stack([lesson.target for lesson in lessons]).to(device)
+        errors = F.cross_entropy(logits[: len(lessons)].float() + offsets, targets, reduction="none")
+        terms = {"classification": errors[: len(whole)].mean()}
+        if lone:
+            terms["one_modality"] = errors[len(whole) :].sum() / len(whole)
+        labels = torch.tensor([lesson.label for lesson in whole], device=device)
+        if augmented:
+            own, copies = fused.representation[: len(whole)], fused.representation[len(lessons) :]
+            terms["label_contrastive"] = losses.label_contrastive_loss(own, labels)
+            terms["data_contrastive"] = losses.data_contrastive_loss(own, copies)
+        return terms | self._decomposition_terms(whole, labels, fused)
+
+    def _decomposition_terms(self, whole: Sequence[Lesson], labels: Tensor, fused: Fused) -> dict[str, Tensor]:
+        head = self.runner.network.head
+        if fused.shared is None or not isinstance(head, CodeHead):
+            return {}
+        projections = (head.image_projection, head.text_projection)
+        terms = {"exclusive": torch.stack([losses.exclusive_loss(*one.projectors()) for one in projections]).sum()}
+        paired = [index for index, lesson in enumerate(whole) if lesson.row.sample.modality(View.POST) is View.POST]
+        if paired and self._contrastive:
+            image, text = (shared[paired] for shared in fused.shared)
+            terms["contrastive"] = losses.soft_contrastive_loss(image, text, labels[paired], self.pair_weights)
+        return terms

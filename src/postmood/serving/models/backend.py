@@ -1,0 +1,84 @@
+"""What every one of our Python-backend models shares. Importable only inside tritonserver."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import triton_python_backend_utils as triton
+
+from postmood.core.errors import PostError
+from postmood.core.protocol import BAD_POST
+from postmood.core.stages import Arrays, Stage
+
+
+class Model(ABC):
+    def initialize(self, arguments: dict[str, str]) -> None:
+        self.arguments = arguments
+        self.config = json.loads(arguments["model_config"])
+        self.parameters = {name: value["string_value"] for name, value in self.config.get("parameters", {}).items()}
+        self.folder = Path(arguments["model_repository"], arguments["model_version"])
+        self.load()
+
+    @abstractmethod
+    def load(self) -> None: ...
+
+
+class BatchedModel(Model):
+    """Joins a dynamic batch's requests into one set of arrays, and parts the answers again."""
+
+    @abstractmethod
+    def run(self, inputs: Arrays) -> Arrays: ...
+
+    def execute(self, requests: Sequence[Any]) -> list[Any]:
+        try:
+            return self._answer(requests)
+        except Exception as error:
+            # Raising would fail every request in the batch, so each is tried on its own.
+            if len(requests) > 1:
+                return [response for request in requests for response in self.execute([request])]
+            if isinstance(error, PostError):
+                failure = triton.TritonError(f"{BAD_POST}{error}", triton.TritonError.INVALID_ARG)
+            else:
+                failure = triton.TritonError(f"{type(error).__name__}: {error}")
+            return [triton.InferenceResponse(error=failure)]
+
+    def _answer(self, requests: Sequence[Any]) -> list[Any]:
+        parts = [arrays_of(request.inputs()) for request in requests]
+        joined = parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+        outputs = self.run(joined)
+        ends = np.cumsum([len(next(iter(part.values()))) for part in parts])
+        return [
+            triton.InferenceResponse(tensors_of({name: array[start:end] for name, array in outputs.items()}))
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]
+
+
+def remote_stage(model: str, version: int, outputs: list[str]) -> Stage:
+    """Another model on this server, called through business logic scripting."""
+    # A TensorRT model would otherwise answer in GPU memory, which NumPy cannot read.
+    host_memory = triton.PreferredMemory(triton.TRITONSERVER_MEMORY_CPU, 0)
+
+    def call(inputs: Arrays) -> Arrays:
+        response = triton.InferenceRequest(
+            model_name=model,
+            model_version=version,
+            inputs=tensors_of(inputs),
+            requested_output_names=outputs,
+            preferred_memory=host_memory,
+        ).exec()
+        if response.has_error():
+            raise RuntimeError(f"{model}: {response.error().message()}")
+        return arrays_of(response.output_tensors())
+
+    return call
+
+
+def arrays_of(tensors: Sequence[Any]) -> Arrays:
+    return {tensor.name(): tensor.as_numpy() for tensor in tensors}
+
+
+def tensors_of(arrays: Arrays) -> list[Any]:
+    return [triton.Tensor(name, array) for name, array in arrays.items()]

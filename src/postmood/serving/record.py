@@ -1,0 +1,54 @@
+"""`export.json`: what a repository holds, and what it was built for."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from postmood.backends.targets import find_target
+from postmood.core.errors import PostmoodError
+
+RECORD_FILE = "export.json"
+
+
+@dataclass(frozen=True)
+class ExportRecord:
+    models: list[str]
+    target: str
+    platform: dict[str, str]
+    files: dict[str, str]
+    """Each file's checksum."""
+
+    def save(self, repository: Path) -> None:
+        (repository / RECORD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n")
+
+    @classmethod
+    def load(cls, repository: Path) -> Self:
+        try:
+            return cls(**json.loads((repository / RECORD_FILE).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise PostmoodError(f"{repository} has no {RECORD_FILE} from `postmood export`") from error
+
+    def check_platform(self, repository: Path) -> None:
+        models = (word for model in self.models for word in ("--model", model))
+        rebuild = shlex.join(
+            [
+                "postmood",
+                "export",
+                *models,
+                "--target",
+                self.target,
+                "-o",
+                str(repository),
+            ]
+        )
+        try:
+            here = str(find_target(self.target).platform())
+        except PostmoodError as error:
+            here = f"none ({error})"
+        if here != str(self.platform):
+            raise PostmoodError(
+                f"the engines in {repository} were built for {self.platform}, and this machine has {here}. "
+                f"Rebuild them where they will run: {rebuild}"
+            )

@@ -1,0 +1,1 @@
+"""What `postmood serve` runs around tritonserver."""
