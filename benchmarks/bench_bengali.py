@@ -15,7 +15,7 @@ from benchmarks.bengali_memes import draw_memes, drawable
 from loadtest.workload import load_posts
 from postmood import Pipeline, Post, Result
 from postmood.core.posts import Outcome
-from postmood.inference.engine import Router
+from postmood.inference.engine import Engine
 from postmood.inference.ocr.bengali import BengaliReader
 from postmood.preprocess.text import clean_text
 from postmood.research.datasets.examples import SENTIMENTS, SPLITS, TEST, Example
@@ -55,7 +55,7 @@ def routing_share(pipeline: Pipeline, posts: list[Post]) -> tuple[float, list[Ou
 
     with (
         patch.object(BengaliReader, "texts", timed(BengaliReader.texts)),
-        patch.object(Router, "classifier_for", timed(Router.classifier_for)),
+        patch.object(Engine, "classifier_for", timed(Engine.classifier_for)),
     ):
         start, outcomes = time.process_time(), list(pipeline.predict_many(posts))
         return sum(spent) / (time.process_time() - start), outcomes

@@ -34,8 +34,8 @@ _FEWEST_PARTS, _RANDOM_DRAWS = 5, 10
 
 def _prepared(post: Post, pipeline: Pipeline, ocr_text: str) -> tuple[PreparedPost, Classifier]:
     prepared = prepare(post.image_bytes(), (post.text or "").encode(), ocr_text.encode())
-    with pipeline._open_steps() as (_, router):
-        return prepared, router.classifier_for(prepared)
+    with pipeline._open_engine() as engine:
+        return prepared, engine.classifier_for(prepared)
 
 
 def _packages_weights(

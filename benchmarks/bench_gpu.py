@@ -66,7 +66,7 @@ def stage_milliseconds(stage: Stage, batch: Arrays, size: int) -> list[float]:
 def report_stages(targets: dict[str, Recording], checkpoint: Checkpoint) -> None:
     manifest = checkpoint.manifest
     tokenizer = (checkpoint_bundle(checkpoint, CUDA) / TOKENIZER_FILE).read_text("utf-8")
-    tokenize = TextTokenizer(tokenizer, manifest.text_length)
+    tokenize = TextTokenizer(tokenizer, manifest)
     totals = {name: np.zeros(len(BATCHES)) for name in targets}
     print(f"\nms for a batch, p50/p99, at batch {', '.join(map(str, BATCHES))}")
     for spec, eager in targets[EAGER].stages.items():

@@ -60,7 +60,7 @@ def eager_classifier(model: str, threads: int) -> Callable[[Sequence[tuple[Array
     torch.set_num_threads(threads)
     checkpoint = Checkpoint.find(model)
     network, side = Network.load(checkpoint), checkpoint.manifest.image_side
-    tokenize = TextTokenizer(network.tokenizer_json(), checkpoint.manifest.text_length)
+    tokenize = TextTokenizer(network.tokenizer_json(), checkpoint.manifest)
 
     def encode(texts: Sequence[str], is_ocr: bool) -> tuple[torch.Tensor, torch.Tensor]:
         sequences = [tokenize(clean_text(text), is_ocr=is_ocr).ids for text in texts]

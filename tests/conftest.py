@@ -95,7 +95,7 @@ def network(base):
 
 @pytest.fixture(scope="session")
 def base_tokenizer(base, network):
-    return TextTokenizer(network.tokenizer_json(), base.manifest.text_length)
+    return TextTokenizer(network.tokenizer_json(), base.manifest)
 
 
 @pytest.fixture(scope="session")

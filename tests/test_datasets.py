@@ -6,10 +6,11 @@ import pytest
 from PIL import Image
 
 from postmood import Post, PostmoodError
+from postmood.preprocess.prepare import View
 from postmood.preprocess.text import clean_text
 from postmood.research.datasets.examples import SENTIMENTS, Dataset, Example
 from postmood.research.datasets.reading import read_dataset
-from postmood.research.datasets.samples import View, read_samples
+from postmood.research.datasets.samples import read_samples
 from postmood.research.datasets.splits import folds, with_splits
 from tests.helpers import EXAMPLES, postmood
 

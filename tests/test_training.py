@@ -14,10 +14,10 @@ from postmood import Pipeline, Post, PostmoodError
 from postmood.core.checkpoint import Checkpoint
 from postmood.core.protocol import Endpoints
 from postmood.network.model import Network
+from postmood.preprocess.prepare import View
 from postmood.research.datasets.copies import fingerprints
 from postmood.research.datasets.examples import Dataset, Example
 from postmood.research.datasets.reading import read_dataset
-from postmood.research.datasets.samples import View
 from postmood.research.training.architecture import settings_of
 from postmood.research.training.cross_validation import cross_validate
 from postmood.research.training.recipe import Recipe

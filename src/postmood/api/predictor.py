@@ -11,10 +11,7 @@ from postmood.core.posts import Failure, ImageSource, Outcome, Post, PostId, Res
 from postmood.explanation.result import DEFAULT_SAMPLES, Explanation
 
 if TYPE_CHECKING:
-    from postmood.inference.engine import Router
-    from postmood.inference.ocr.reader import OcrReader
-
-    Steps = tuple[OcrReader, Router]
+    from postmood.inference.engine import Engine
 
 
 class Predictor(ABC):
@@ -53,12 +50,12 @@ class Predictor(ABC):
             from postmood.explanation.explainer import explain
             from postmood.explanation.lime_weights import Sampling
 
-        with self._open_steps() as steps:
+        with self._open_engine() as engine:
             post = Post(id=id, image=image, text=text, ocr_text=ocr_text)
-            return explain(post, *steps, Sampling(samples, seed, self.workers, progress))
+            return explain(post, engine, Sampling(samples, seed, self.workers, progress))
 
     @abstractmethod
-    def _open_steps(self) -> "AbstractContextManager[Steps]": ...
+    def _open_engine(self) -> "AbstractContextManager[Engine]": ...
 
     @abstractmethod
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:

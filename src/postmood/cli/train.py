@@ -24,6 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"a TOML file, SETTING=VALUE, or one of {', '.join(shipped_recipes())}; repeat it to combine them",
     )
     parser.add_argument("--extra", action="append", default=[], type=Path, metavar="DATA", help="more training posts")
+    parser.add_argument(
+        "--exclude", action="append", default=[], type=Path, metavar="DATA", help="train on no copy of these posts"
+    )
     parser.add_argument("--teacher", metavar="NAME_OR_FOLDER", help="also learn this checkpoint's probabilities")
 
 
@@ -36,13 +39,14 @@ def run(arguments: Namespace) -> int:
         from postmood.research.datasets.reading import read_dataset
 
         data, extra = read_dataset(arguments.data, arguments.split), [read_dataset(path) for path in arguments.extra]
+        excluded = [read_dataset(path) for path in arguments.exclude]
 
         from postmood.research.training.architecture import settings_of
         from postmood.research.training.cross_validation import cross_validate
         from postmood.research.training.run import Plan, train
 
     recipe = Recipe.layered(arguments.recipe, settings_of(parent.manifest) if parent else None)
-    plan = Plan(data, recipe, labels, extra, parent, teacher)
+    plan = Plan(data, recipe, labels, extra, parent, teacher, excluded)
     if arguments.folds:
         views = cross_validate(plan, arguments.folds)
         scores = {view.value: predictions.scores() for view, predictions in views.items()}

@@ -18,7 +18,7 @@ from postmood.core.protocol import ENSEMBLE, Endpoints, first_result, inputs_of
 from postmood.core.stages import Arrays
 
 if TYPE_CHECKING:
-    from postmood.api.predictor import Steps
+    from postmood.inference.engine import Engine
 
 DEFAULT_TIMEOUT = 120
 LOCAL_SERVER = Endpoints().grpc
@@ -56,7 +56,7 @@ class Client(Predictor):
         """Raise unless the server can make a real inference, or is up but too busy to."""
         probe(self._transport, self._timeout)
 
-    def _open_steps(self) -> "AbstractContextManager[Steps]":
+    def _open_engine(self) -> "AbstractContextManager[Engine]":
         from postmood.clients.remote_steps import remote_steps
 
         return remote_steps(self._infer_until_answered)

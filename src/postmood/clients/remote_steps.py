@@ -14,7 +14,7 @@ from postmood.core.ocr_settings import ALPHABET_FILE
 from postmood.core.protocol import CONTENT, DESCRIBE, FILE, text_column
 from postmood.core.stages import Arrays
 from postmood.inference.classifier import Classifier
-from postmood.inference.engine import Router
+from postmood.inference.engine import Engine
 from postmood.inference.ocr.reader import OcrReader
 from postmood.serving.names import CLASSIFY, OCR, VERSION, stage_model_name
 
@@ -22,7 +22,7 @@ Call = Callable[[str, Arrays], Arrays]
 
 
 @contextmanager
-def remote_steps(call: Call) -> Iterator[tuple[OcrReader, Router]]:
+def remote_steps(call: Call) -> Iterator[Engine]:
     """For the checkpoints that are live now. Nothing is kept, since the server may change them at any time."""
 
     def read(name: str) -> bytes:
@@ -48,4 +48,4 @@ def remote_steps(call: Call) -> Iterator[tuple[OcrReader, Router]]:
 
         folder = fetched(OCR, "", ALPHABET_FILE)
         ocr = OcrReader(folder, lambda spec: partial(call, spec.name), shapes, manifests[0].ocr_setting)
-        yield ocr, Router(manifests, classifier)
+        yield Engine(manifests, lambda: ocr, classifier)

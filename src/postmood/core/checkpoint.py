@@ -16,7 +16,7 @@ from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
 from postmood.core.stages import CODE_HEAD, IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 from postmood.core.storage import file_checksum
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_MODEL = "base"
 DEFAULT_MODELS = (DEFAULT_MODEL, "bengali")
 MANIFEST_FILE, WEIGHTS_FILE, SEEN_FILE = "manifest.json", "weights.safetensors", "seen.npy"
@@ -44,6 +44,8 @@ class EncoderSource:
     """A text encoder is cut to this many."""
     pooled: bool = False
     """An image encoder gives its own summary of the image, as the only patch."""
+    revision: str | None = None
+    """The hub's commit; None for a folder, and in format 1."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,13 @@ class Manifest:
     reads_text: bool = True
     reads_ocr: bool = True
     ocr_setting: str = STANDARD
+    ocr_token: bool = True
+    """Whether OCR text starts with the paper's `<ocr>` token."""
     has_lexicon: bool = False
     scripts: list[str] | None = None
     """Of the texts that it was trained on; None if it takes any."""
+    main_script: str | None = None
+    """That of most of its training posts. Of several models, this one gets the posts in that script."""
     training: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
@@ -77,6 +83,10 @@ class Manifest:
 
     def reads_script(self, script: str | None) -> bool:
         return script is None or self.scripts is None or script in self.scripts
+
+    def are_opposite(self, first: str, second: str) -> bool:
+        """Whether the two labels are the ends of a scale, as positive and negative are."""
+        return self.training.get("ordered_labels", False) and {first, second} == {self.labels[0], self.labels[-1]}
 
     @property
     def encoders(self) -> dict[StageSpec, EncoderSource]:
@@ -116,10 +126,10 @@ class Manifest:
         path = folder / MANIFEST_FILE
         try:
             fields = json.loads(path.read_bytes())
-            if fields["format_version"] != FORMAT_VERSION:
+            if fields["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise PostmoodError(
                     f"{folder} has checkpoint format {fields['format_version']}, and this postmood "
-                    f"reads format {FORMAT_VERSION}; upgrade postmood"
+                    f"reads formats up to {FORMAT_VERSION}; upgrade postmood"
                 )
             sides = ("image_encoder", "text_encoder")
             encoders = {side: EncoderSource(**fields[side]) for side in sides if fields[side]}

@@ -9,6 +9,7 @@ from postmood.core.errors import PostError
 
 PostId = str | int | None
 ImageSource = str | PathLike[str] | bytes | None
+ByLabel = dict[str, float]
 
 MAX_IMAGE_BYTES = 32 * 2**20
 
@@ -62,10 +63,13 @@ def _encode(text: str, field: str) -> bytes:
 class Result:
     id: PostId
     label: str
-    probabilities: dict[str, float]
+    probabilities: ByLabel
     ocr_text: str
     model: str
     warnings: list[str]
+    image_alone: ByLabel | None = None
+    text_alone: ByLabel | None = None
+    """Each modality's own probabilities, for a post that has both."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

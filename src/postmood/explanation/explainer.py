@@ -2,7 +2,6 @@
 
 import io
 import math
-from contextlib import suppress
 from dataclasses import replace
 
 import cv2
@@ -10,43 +9,42 @@ import numpy as np
 from PIL import Image
 
 from postmood.core.errors import PostError, PostmoodError
-from postmood.core.posts import Post
+from postmood.core.posts import Failure, Post
 from postmood.core.stages import Array
 from postmood.explanation.lime_weights import Sampling, lime_weights
 from postmood.explanation.result import Explanation, OcrLine
 from postmood.inference.classifier import Classifier, EncodedPost
-from postmood.inference.engine import Router
+from postmood.inference.engine import Engine
 from postmood.inference.ocr.detection import Box
 from postmood.inference.ocr.layout import in_reading_order
-from postmood.inference.ocr.reader import OcrReader
 from postmood.preprocess.images import scaled
-from postmood.preprocess.prepare import PreparedPost, prepare
+from postmood.preprocess.prepare import prepare
 
 _SAMPLE_RANGE = range(16, 100_001)
 _PICTURE_PIXELS = 640 * 640
 
 
-def explain(given: Post, ocr: OcrReader, router: Router, sampling: Sampling) -> Explanation:
+def explain(given: Post, engine: Engine, sampling: Sampling) -> Explanation:
     if sampling.samples not in _SAMPLE_RANGE or sampling.seed < 0:
         raise PostmoodError(f"samples must be from {_SAMPLE_RANGE[0]} to {_SAMPLE_RANGE[-1]:,}, and the seed 0 or more")
     post, ocr_lines = prepare(*given.encoded()), []
     if post.ocr_text is None and post.pixels is not None:
-        lines = ocr.lines(post.pixels)
+        lines = engine.ocr().lines(post.pixels)
         ocr_lines = [_outlined(box, text, post.pixels) for box, text in lines]
         post = replace(post, ocr_text=in_reading_order(lines))
-    classifier = router.classifier_for(post)
-    manifest, views = classifier.manifest, _views(post, classifier)
-    encoded = dict(zip(views, classifier.encode(list(views.values())), strict=True))
-    answers = dict(zip(views, classifier.judge(list(encoded.values())), strict=True))
-    verdicts = {
-        view: dict(zip(manifest.labels, one["probabilities"].tolist(), strict=True)) for view, one in answers.items()
-    }
-    probabilities = answers["both"]["probabilities"]
+    classifier = engine.classifier_for(post)
+    [(result, _)] = classifier.classify([post])
+    if isinstance(result, Failure):
+        raise PostError(result.error)
+    manifest = classifier.manifest
+    [whole] = classifier.encode([post.seen_by(manifest)])
+    [answer] = classifier.judge([whole])
+    probabilities = answer["probabilities"]
     first, second = np.argsort(-probabilities, kind="stable")[:2]
-    consistent, discrepant = (answers["both"]["evidence"][:, first] - answers["both"]["evidence"][:, second]).tolist()
-    words, ocr_words, regions = lime_weights(post, encoded["both"], classifier, sampling)
+    consistent, discrepant = (answer["evidence"][:, first] - answer["evidence"][:, second]).tolist()
+    words, ocr_words, regions = lime_weights(post, whole, classifier, sampling)
     return Explanation(
-        result=replace(classifier.result(post, encoded["both"], probabilities), id=given.id),
+        result=replace(result, id=given.id),
         text=given.text or "",
         samples=sampling.samples,
         seed=sampling.seed,
@@ -54,23 +52,13 @@ def explain(given: Post, ocr: OcrReader, router: Router, sampling: Sampling) -> 
         ocr_words=ocr_words,
         regions=regions,
         ocr_lines=ocr_lines,
-        image_alone=verdicts.get("image"),
-        text_alone=verdicts.get("text"),
+        image_alone=result.image_alone,
+        text_alone=result.text_alone,
         consistent=consistent if manifest.decomposes else None,
         discrepant=discrepant if manifest.decomposes else None,
-        heat_map=_heat_map(encoded["both"], classifier, first),
+        heat_map=_heat_map(whole, classifier, first),
         picture=None if post.pixels is None else _picture(post.pixels),
     )
-
-
-def _views(post: PreparedPost, classifier: Classifier) -> dict[str, PreparedPost]:
-    """The post, and each of two modalities alone if the model reads anything in it. OCR text goes with its image."""
-    views = {"both": post.seen_by(classifier.manifest)}
-    if post.text and post.pixels is not None:
-        for name, view in (("image", replace(post, text="")), ("text", replace(post, pixels=None, ocr_text=""))):
-            with suppress(PostError):
-                views[name] = view.seen_by(classifier.manifest)
-    return views
 
 
 def _heat_map(whole: EncodedPost, classifier: Classifier, label: int) -> list[list[float]] | None:

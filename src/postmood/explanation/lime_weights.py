@@ -16,7 +16,6 @@ from postmood.explanation.surrogate import Subsets
 from postmood.explanation.words import Words
 from postmood.inference.classifier import Classifier, EncodedPost
 from postmood.preprocess.prepare import PreparedPost
-from postmood.preprocess.text import clean_text
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def probabilities_of(classifier: Classifier, whole: EncodedPost, slot: str, vari
     if slot == "image":
         encodings = classifier.encode_images(variants)
     else:
-        tokens = [classifier.tokenize(clean_text(text), is_ocr=slot == "ocr") for text in variants]
+        tokens = [classifier.tokenize(text, is_ocr=slot == "ocr") for text in variants]
         encodings = classifier.encode_texts(tokens)
     changes: list[dict[str, Any]] = [{slot: encoding} for encoding in encodings]
     return [answer["probabilities"] for answer in classifier.judge([replace(whole, **one) for one in changes])]

@@ -4,12 +4,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from postmood.core.errors import needs_extra
-from postmood.core.posts import Result
+from postmood.core.posts import ByLabel, Result
 
 DEFAULT_SAMPLES = 256
 
 Point = tuple[float, float]
-ByLabel = dict[str, float]
 
 
 @dataclass(frozen=True)

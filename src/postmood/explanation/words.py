@@ -33,7 +33,7 @@ class Words:
     def __init__(self, text: str, tokenize: Callable[[str], Tokens]) -> None:
         self._text = text
         found = list(_WORD.finditer(text))
-        last = bisect_left(found, True, key=lambda match: tokenize(clean_text(text[: match.end()])).was_cut)
+        last = bisect_left(found, True, key=lambda match: tokenize(text[: match.end()]).was_cut)
         self._matches = [match for match in found[: last + 1] if clean_text(match[0])]
         self._numbers = {word: n for n, word in enumerate(dict.fromkeys(match[0] for match in self._matches))}
 

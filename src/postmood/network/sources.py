@@ -14,10 +14,12 @@ _FILES = [ENCODER_WEIGHTS, "*config.json", "tokenizer*", "special_tokens_map.jso
 
 
 @cache
-def encoder_folder(name: str) -> Path:
+def encoder_folder(name: str, revision: str | None = None) -> Path:
     try:
-        folder = Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=_FILES))
-    except (OSError, ValueError) as error:
+        folder = Path(
+            name if Path(name).is_dir() else snapshot_download(name, revision=revision, allow_patterns=_FILES)
+        )
+    except Exception as error:  # The hub's client passes on its HTTP library's errors, which share no other base.
         raise PostmoodError(f"the encoder {name} is not a folder, and the hub did not supply it: {error}") from error
     if not (folder / ENCODER_WEIGHTS).is_file():
         raise PostmoodError(f"the encoder {name} has no {ENCODER_WEIGHTS}")
@@ -25,12 +27,15 @@ def encoder_folder(name: str) -> Path:
 
 
 def describe_encoder(name: str) -> EncoderSource:
-    checksum = file_checksum(encoder_folder(name) / ENCODER_WEIGHTS)
-    return EncoderSource(str(Path(name).resolve()) if Path(name).is_dir() else name, checksum)
+    folder = encoder_folder(name)
+    checksum = file_checksum(folder / ENCODER_WEIGHTS)
+    if Path(name).is_dir():
+        return EncoderSource(str(folder.resolve()), checksum)
+    return EncoderSource(name, checksum, revision=folder.name)  # The hub's cache names a snapshot by its commit.
 
 
 def verified_folder(source: EncoderSource) -> Path:
-    folder = encoder_folder(source.name)
+    folder = encoder_folder(source.name, source.revision)
     if file_checksum(folder / ENCODER_WEIGHTS) != source.sha256:
         raise PostmoodError(f"the weights of {source.name} are not those that this checkpoint was trained on")
     return folder

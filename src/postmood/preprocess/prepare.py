@@ -1,10 +1,11 @@
 """Decoding and checking a post, and choosing the parts of it that a model reads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
 
-from postmood.core.checkpoint import Manifest
+from postmood.core.checkpoint import FORMAT_VERSION, Manifest
 from postmood.core.errors import PostError
 from postmood.core.stages import Array
 from postmood.preprocess.images import decode_image
@@ -15,6 +16,12 @@ MAX_CHARACTERS = 100_000
 _SIGN_LETTERS = 12
 
 
+class View(Enum):
+    POST = "post"
+    TEXT = "text_alone"
+    IMAGE = "image_alone"
+
+
 @dataclass(frozen=True)
 class PreparedPost:
     pixels: Array | None
@@ -22,6 +29,17 @@ class PreparedPost:
     """As given; empty if cleaning would leave nothing."""
     ocr_text: str | None
     """As given or read. None while the image is still to be read."""
+    warnings: tuple[str, ...] = ()
+    """From the steps so far. They end up in the result."""
+
+    @property
+    def views(self) -> list[View]:
+        return list(View) if self.text and self.pixels is not None else [View.POST]
+
+    def shown(self, view: View) -> "PreparedPost":
+        if view is View.TEXT:  # OCR text comes from the image, so it is dropped with it.
+            return replace(self, pixels=None, ocr_text="")
+        return replace(self, text="") if view is View.IMAGE else self
 
     @cached_property
     def script(self) -> str | None:
@@ -30,7 +48,7 @@ class PreparedPost:
 
     def seen_by(self, model: Manifest) -> "PreparedPost":
         """What goes in the network's image, text and OCR slots, cleaned; `PostError` if that is nothing."""
-        text, ocr_text = clean_text(self.text), clean_text(self.ocr_text or "")
+        text, ocr_text = (clean_text(one, model.format_version) for one in (self.text, self.ocr_text or ""))
         # Training never shows OCR text with no image and no text; alone, it is the post's text.
         if self.pixels is None and not text and model.reads_text:
             text, ocr_text = ocr_text, ""
@@ -46,7 +64,7 @@ def prepare(
     image: bytes, text: bytes, ocr_override: bytes | None, decode: Callable[[bytes], Array] = decode_image
 ) -> PreparedPost:
     given = _decode_text(text, "text")
-    words = given if clean_text(given) else ""
+    words = given if clean_text(given, FORMAT_VERSION) else ""
     ocr_text = None if ocr_override is None else _decode_text(ocr_override, "OCR text")
     if image:
         return PreparedPost(decode(image), words, ocr_text)

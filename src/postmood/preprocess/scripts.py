@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from postmood.preprocess.text import clean_text
+from postmood.preprocess.text import clean_text, without_emoji
 
 BENGALI, LATIN = "Bengali", "Latin"
 _BENGALI_LETTER = re.compile("[\u0980-\u09e3]")
@@ -16,7 +16,7 @@ def holds_bengali(text: str) -> bool:
 
 def main_script(text: str, least_letters: int = 2) -> str | None:
     """That of most of its letters and their signs. Links, mentions and emoji are in none."""
-    words = clean_text(text, name_emoji=False).replace("@user", "")
+    words = clean_text(without_emoji(text)).replace("@user", "")
     if words.isascii():
         return LATIN if sum(map(str.isalpha, words)) >= least_letters else None
 

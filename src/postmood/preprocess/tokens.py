@@ -1,48 +1,67 @@
-"""Clean text to token ids."""
+"""Clean text to token ids, in windows of the model's length."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from postmood.core.checkpoint import Manifest
 from postmood.core.stages import Array
 
 OCR_TOKEN_ID = -1
 """`<ocr>` is outside every vocabulary, so nothing that a user types can become it."""
+MAX_WINDOWS = 400
+"""Enough for English prose of the greatest length that a post may have."""
+# Windows overlap by this share, so that a phrase which one of them cuts is whole in the next.
+_OVERLAP = 1 / 8
 
 
 @dataclass(frozen=True)
 class Tokens:
-    ids: Array
+    windows: list[Array]
     was_cut: bool
     unknown_share: float
 
+    @property
+    def ids(self) -> Array:
+        return np.concatenate(self.windows)
+
 
 class TextTokenizer:
-    def __init__(self, tokenizer_json: str, text_length: int) -> None:
+    def __init__(self, tokenizer_json: str, manifest: Manifest) -> None:
         self._tokenizer = Tokenizer.from_str(tokenizer_json)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._tokenizer.encode_special_tokens = True  # a typed "[SEP]" stays text
-        self._room = text_length - self._tokenizer.num_special_tokens_to_add(False)
-        self._ocr_position = self._tokenizer.encode("a").special_tokens_mask.index(0)
+        self._tokenizer.encode_special_tokens = True  # A typed "[SEP]" stays text.
+        framed = self._tokenizer.encode("a")
+        start = framed.special_tokens_mask.index(0)
+        self._opening, self._closing = framed.ids[:start], framed.ids[start + framed.special_tokens_mask.count(0) :]
         self._unknown_id = self._tokenizer.token_to_id(getattr(self._tokenizer.model, "unk_token", None) or "<unk>")
+        self._manifest = manifest
 
     def __call__(self, text: str, *, is_ocr: bool = False) -> Tokens:
+        opening = self._opening + [OCR_TOKEN_ID] * (is_ocr and self._manifest.ocr_token)
+        room = self._manifest.text_length - len(opening) - len(self._closing)
+        overlap = int(room * _OVERLAP)
+        most_windows = 1 if self._manifest.format_version == 1 else MAX_WINDOWS
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        room = self._room - is_ocr
-        was_cut = len(encoding) > room
-        encoding.truncate(room)
-        ids = self._tokenizer.post_process(encoding).ids
-        if is_ocr:
-            ids.insert(self._ocr_position, OCR_TOKEN_ID)
-        unknown = sum(token == self._unknown_id for token in ids)
-        return Tokens(np.array(ids, np.int32), was_cut, unknown / max(len(encoding), 1))
+        ids = encoding.ids[: most_windows * (room - overlap) + overlap]
+        # Windows of one length leave no short last one to be judged without its context.
+        count = max(1, math.ceil((len(ids) - overlap) / (room - overlap)))
+        length = math.ceil((len(ids) + (count - 1) * overlap) / count)
+        starts = np.linspace(0, len(ids) - length, count).round().astype(int)
+        windows = [np.array(opening + ids[start : start + length] + self._closing, np.int32) for start in starts]
+        unknown = 0
+        if self._unknown_id in ids:  # One such token stands for a whole run of characters.
+            spans = zip(encoding.ids, encoding.offsets, strict=True)
+            unknown = sum(end - start for token, (start, end) in spans if token == self._unknown_id)
+        return Tokens(windows, len(encoding) > len(ids), unknown / max(len(text), 1))
 
 
-def tokenizer_for(tokenizer_json: str | None, text_length: int) -> Callable[..., Tokens]:
+def tokenizer_for(tokenizer_json: str | None, manifest: Manifest) -> Callable[..., Tokens]:
     """A model with no text encoder gets one blank token, whatever the text."""
     if tokenizer_json is None:
-        return lambda text, is_ocr=False: Tokens(np.zeros(1, np.int32), False, 0)
-    return TextTokenizer(tokenizer_json, text_length)
+        return lambda text, is_ocr=False: Tokens([np.zeros(1, np.int32)], False, 0)
+    return TextTokenizer(tokenizer_json, manifest)

@@ -49,7 +49,7 @@ def build_checkpoint(checkpoint: Checkpoint, target: Target, bundle: Path) -> No
     tokenize = None
     if tokenizer := network.tokenizer_json():
         (bundle / TOKENIZER_FILE).write_text(tokenizer, "utf-8")
-        tokenize = TextTokenizer(tokenizer, manifest.text_length)
+        tokenize = TextTokenizer(tokenizer, manifest)
     for spec, module in network.stages().items():
         log.info("Building %s's %s", manifest.name, spec.name)
         source = Source(spec, TorchStage(module, spec), manifest.sizes, tokenize)

@@ -38,7 +38,7 @@ def _sample_row(
         assert tokenize is not None
         # The second row is empty text; the others are of mixed lengths, up to all that fits.
         text = " ".join(words[: 0 if index == 1 else len(words) // (1 + index)])
-        ids = tokenize(text, is_ocr=index % 2 == 1).ids
+        ids = tokenize(text, is_ocr=index % 2 == 1).windows[0]
         ids = np.append(ids[:-1][: shapes["token_ids"][0] - 1], ids[-1])  # a cut text keeps its end token
         return {"token_ids": padded(ids, shapes["token_ids"]), "text_length": np.array([len(ids)])}
     if spec is CODE_HEAD:

@@ -12,8 +12,9 @@ Fingerprints = tuple[int, ...]
 
 
 def fingerprints(post: Post) -> Fingerprints:
-    """One for the text as a model sees it, and one for the image file, for those that the post has."""
-    parts = [clean_text(post.text or post.ocr_text or "").casefold().encode(errors="replace")]
+    """One for the text once cleaned, and one for the image file, for those that the post has."""
+    # Checkpoints of every format store these, so the cleaning stays that of the first.
+    parts = [clean_text(post.text or post.ocr_text or "", 1).casefold().encode(errors="replace")]
     with suppress(PostError):  # it is reported when the post is read
         parts.append(post.image_bytes())
     return tuple(int.from_bytes(hashlib.sha256(part).digest()[:6]) for part in parts if part)

@@ -21,6 +21,8 @@ class Example:
     image_label: str | None = None
     text_label: str | None = None
     split: str | None = None
+    source: str | None = None
+    """Its file's name, in a data set that is a folder of files."""
 
     @property
     def is_discrepant(self) -> bool | None:

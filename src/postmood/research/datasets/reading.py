@@ -1,13 +1,14 @@
 """Any data set, told by the files that it holds."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from postmood.core.errors import PostmoodError
 from postmood.research.datasets import memosen, mvsa, sarcasm, tumemo
-from postmood.research.datasets.examples import Dataset
+from postmood.research.datasets.examples import Dataset, Example
 from postmood.research.datasets.own_file import read_labelled_file
 
 log = logging.getLogger(__name__)
@@ -48,4 +49,11 @@ def _read_published(folder: Path, split_folder: Path | None) -> Dataset:
             if not any(example.post.image for example in dataset.examples):
                 log.warning("%s has no image folder, so its posts are texts alone.", folder)
             return dataset
-    raise PostmoodError(f"{folder} is not MVSA, HFM, MMSD2.0, TumEmo or MemoSen; for your own posts, name a posts file")
+    if files := sorted(folder.glob("*.csv")):
+        return Dataset(folder.name, [example for file in files for example in _as_source(file)])
+    raise PostmoodError(f"{folder} is not MVSA, HFM, MMSD2.0, TumEmo or MemoSen, and holds no CSV files of posts")
+
+
+def _as_source(file: Path) -> Iterator[Example]:
+    for example in read_labelled_file(file).examples:
+        yield replace(example, post=replace(example.post, id=f"{file.stem}/{example.post.id}"), source=file.stem)

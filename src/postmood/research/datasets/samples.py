@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -25,7 +24,7 @@ from postmood.export.bundles import ocr_bundle
 from postmood.export.ocr_weights import ocr_models_checksums, ocr_models_folder
 from postmood.inference.ocr.reader import OcrReader
 from postmood.preprocess.images import decode_image, resized
-from postmood.preprocess.prepare import PreparedPost, prepare
+from postmood.preprocess.prepare import PreparedPost, View, prepare
 from postmood.research.datasets.examples import Example
 
 # More than this points to a wrong path or a damaged download, not to a few bad posts.
@@ -36,12 +35,6 @@ _SOME_IMAGE = np.zeros((1, 1, 3), np.uint8)
 log = logging.getLogger(__name__)
 
 
-class View(Enum):
-    POST = "post"
-    TEXT = "text_alone"
-    IMAGE = "image_alone"
-
-
 @dataclass(frozen=True)
 class Sample:
     example: Example
@@ -49,25 +42,16 @@ class Sample:
     """Its pixels are a stand-in: the real ones stay on disk."""
     pixels_file: Path | None
 
-    @property
-    def views(self) -> list[View]:
-        return list(View) if self.post.text and self.post.pixels is not None else [View.POST]
-
-    def shown(self, view: View) -> PreparedPost:
-        if view is View.TEXT:  # OCR text comes from the image, so it is dropped with it
-            return replace(self.post, pixels=None, ocr_text="")
-        return replace(self.post, text="") if view is View.IMAGE else self.post
-
     def seen(self, view: View, model: Manifest) -> PreparedPost | None:
         """None if the sample has no such view, or the model reads nothing in it."""
         try:
-            return self.shown(view).seen_by(model) if view in self.views else None
+            return self.post.shown(view).seen_by(model) if view in self.post.views else None
         except PostError:
             return None
 
     def modality(self, view: View) -> View:
         """What is left to see: a whole post may itself be a text or an image alone."""
-        if view is not View.POST or len(self.views) > 1:
+        if view is not View.POST or len(self.post.views) > 1:
             return view
         return View.TEXT if self.post.pixels is None else View.IMAGE
 

@@ -14,9 +14,10 @@ from postmood.core.posts import Failure, Outcome, Result
 from postmood.core.stages import Array
 from postmood.export.bundles import checkpoint_bundle
 from postmood.inference.classifier import Classifier
+from postmood.preprocess.prepare import View
 from postmood.research.datasets.copies import fingerprints
 from postmood.research.datasets.examples import TEST, VALIDATION, Dataset, Example
-from postmood.research.datasets.samples import Sample, View, read_samples
+from postmood.research.datasets.samples import Sample, read_samples
 from postmood.research.evaluation.metrics import Predictions
 
 ALL = "all"
@@ -115,7 +116,7 @@ def _predict(classifier: Classifier, model: Manifest, samples: list[Sample]) -> 
         if sample.pixels_file:
             sample = replace(sample, post=replace(sample.post, pixels=np.load(sample.pixels_file)))
         views = _scored_views(sample, model)
-        return dict(zip(views, classifier.classify([sample.shown(view) for view in views]), strict=True))
+        return dict(zip(views, classifier.classify([sample.post.shown(view) for view in views]), strict=True))
 
     answers = list(tqdm(ordered_map(judge, samples, usable_cores()), "Scoring", len(samples), disable=None))
     predictions = {}

@@ -10,8 +10,8 @@ from typing import Any
 
 from postmood.core.errors import PostmoodError
 from postmood.core.storage import atomic_write, key_of
+from postmood.preprocess.prepare import View
 from postmood.research.datasets.examples import TEST, Dataset
-from postmood.research.datasets.samples import View
 from postmood.research.datasets.splits import with_splits
 from postmood.research.evaluation.paper_tables import ATT, CODE, TABLES, Entry
 from postmood.research.evaluation.text_tables import markdown

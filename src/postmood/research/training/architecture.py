@@ -34,13 +34,12 @@ def untrained_manifest(name: str, labels: list[str], recipe: Recipe, parent: Man
 def settings_of(manifest: Manifest) -> dict[str, Any]:
     """The recipe that made a checkpoint, as a start for training it further."""
     stored = manifest.training.get("recipe", {})
-    return {field.name: stored[field.name] for field in fields(Recipe) if field.name in stored} | _architecture(
-        manifest
-    )
+    names = {field.name for field in fields(Recipe)} - {"draws"}  # Those name the sources of its own data.
+    return {name: value for name, value in stored.items() if name in names} | _architecture(manifest)
 
 
 def _architecture(manifest: Manifest) -> dict[str, Any]:
-    names = ("head", "reads_text", "reads_ocr", "feature_width", "text_length")
+    names = ("head", "reads_text", "reads_ocr", "ocr_token", "feature_width", "text_length")
     settings = {name: getattr(manifest, name) for name in names} | {"reads_image": bool(manifest.image_encoder)}
     if image := manifest.image_encoder:
         settings |= {"image_encoder": image.name, "image_pooled": image.pooled}
@@ -70,6 +69,7 @@ def _from_recipe(recipe: Recipe) -> Manifest:
         head=recipe.head,
         reads_text=recipe.reads_text,
         reads_ocr=recipe.reads_ocr,
+        ocr_token=recipe.ocr_token,
     )
 
 

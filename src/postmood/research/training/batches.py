@@ -4,27 +4,30 @@ import random
 from collections.abc import Sequence
 
 from postmood.core.parallel import chunked
-from postmood.research.datasets.samples import View
+from postmood.preprocess.prepare import View
 from postmood.research.training.objective import Lesson, Lessons
 from postmood.research.training.recipe import Recipe
 
 # Posts are sorted by length within this many batches' worth, which removes most padding and little randomness.
-_POOLED_BATCHES = 4
+_POOLED_BATCHES = 16
 
 Batch = list[tuple[Lesson, Lesson | None]]
 """Each post whole, and with one modality dropped if it has two."""
 
 
-def epoch_batches(main: Sequence[Lessons], extra: Sequence[Lessons], recipe: Recipe, epoch: int) -> list[Batch]:
-    """Every main post, and the next stretch of the extra ones."""
-    stretch = min(len(extra), round(recipe.extra_share * len(main)))
-    extra = random.Random(recipe.seed).sample(extra, len(extra))
-    posts = [*main, *(extra[index % len(extra)] for index in range(epoch * stretch, (epoch + 1) * stretch))]
+def epoch_batches(sources: Sequence[tuple[Sequence[Lessons], int]], recipe: Recipe, epoch: int) -> list[Batch]:
+    """Each source, given with its draws, supplies its next stretch of that many posts."""
+    posts = [
+        source[index % len(source)]
+        for source, draws in sources
+        if source
+        for index in range(epoch * draws, (epoch + 1) * draws)
+    ]
     chance = random.Random(f"{recipe.seed} {epoch}")
     chance.shuffle(posts)
     batches = []
     for pool in chunked(posts, _POOLED_BATCHES * recipe.batch_size):
-        pool.sort(key=lambda views: len(views[View.POST].row.ocr))
+        pool.sort(key=lambda views: len(views[View.POST].row.text) + len(views[View.POST].row.ocr))
         batches += [
             [(views[View.POST], _lone(views, chance)) for views in part] for part in chunked(pool, recipe.batch_size)
         ]

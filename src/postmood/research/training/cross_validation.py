@@ -4,8 +4,8 @@ import logging
 from collections import defaultdict
 from dataclasses import replace
 
+from postmood.preprocess.prepare import View
 from postmood.research.datasets.examples import VALIDATION
-from postmood.research.datasets.samples import View
 from postmood.research.datasets.splits import folds, with_splits
 from postmood.research.evaluation.metrics import Predictions
 from postmood.research.training.run import Plan, Run

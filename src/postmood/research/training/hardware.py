@@ -1,8 +1,11 @@
 """The device, its precision and the other processes, through accelerate."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def new_accelerator() -> Accelerator:
@@ -13,6 +16,11 @@ def new_accelerator() -> Accelerator:
     # A batch of texts alone leaves the image encoder unused.
     handlers = [DistributedDataParallelKwargs(find_unused_parameters=True)]
     return Accelerator(cpu=not has_gpu, mixed_precision=precision, kwargs_handlers=handlers)
+
+
+def attention_for_training(accelerator: Accelerator) -> AbstractContextManager[object]:
+    """On a CPU, the fused kernel's backward pass takes a fifth of a step on short texts."""
+    return sdpa_kernel(SDPBackend.MATH) if accelerator.device.type == "cpu" else nullcontext()
 
 
 def narrow_public_weights(backbone: nn.Module, accelerator: Accelerator) -> None:

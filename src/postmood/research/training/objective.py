@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from postmood.network import losses
 from postmood.network.heads.base import Fused
 from postmood.network.heads.code import CodeHead
-from postmood.research.datasets.samples import View
+from postmood.preprocess.prepare import View
 from postmood.research.training.recipe import Recipe
 from postmood.research.training.rows import Row
 from postmood.research.training.runner import Runner
@@ -30,12 +30,17 @@ class Lesson:
 
 
 Lessons = dict[View, Lesson]
+_MAIN = -1
 
 
 def lessons_for(
-    sources: Sequence[Sequence[Mapping[View, Row]]], labels: list[str], recipe: Recipe, taught: Sequence[Tensor] = ()
+    sources: Sequence[Sequence[Mapping[View, Row]]],
+    main: int,
+    labels: list[str],
+    recipe: Recipe,
+    taught: Sequence[Tensor] = (),
 ) -> list[list[Lessons]]:
-    """`sources` is the main data, then each extra set; `taught` has a teacher's probabilities for each of its rows.
+    """The first `main` of the `sources` are the main data; `taught` has a teacher's probabilities for each of its rows.
 
     Offsets are logit adjustment (Menon et al. 2021). They account for how often each label occurs in the row's own
     source and modality, so that the model learns the main data's rates, flattened by the recipe's `balance`.
@@ -43,10 +48,11 @@ def lessons_for(
     counts: dict[tuple[int, View], Tensor] = defaultdict(lambda: torch.ones(len(labels)))
     for number, source in enumerate(sources):
         for row in (row for views in source for row in views.values()):
-            counts[number, row.sample.modality(row.view)][labels.index(row.label)] += 1
+            for owner in (number, _MAIN) if number < main else (number,):
+                counts[owner, row.sample.modality(row.view)][labels.index(row.label)] += 1
     rates = {key: (count / count.sum()).log() for key, count in counts.items()}
     offsets = {
-        (number, modality): rate - (1 - recipe.balance) * rates.get((0, modality), rate)
+        (number, modality): rate - (1 - recipe.balance) * rates.get((_MAIN, modality), rate)
         for (number, modality), rate in rates.items()
     }
     certain, teachings = torch.eye(len(labels)), iter(taught)

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ _RANGES = {
     "lora_rank": (1, 1024),
     "epochs": (1, 100_000),
     "batch_size": (1, 100_000),
+    "validation_posts": (1, 100_000_000),
     "dropout": (0, 0.95),
     "adam_beta2": (0, 0.999999),
     "balance": (0, 1),
@@ -40,6 +41,7 @@ class Recipe:
     reads_text: bool = True
     reads_ocr: bool = True
     ocr_setting: str = STANDARD
+    ocr_token: bool = True
     feature_width: int = 192
     text_length: int = 96
 
@@ -69,6 +71,8 @@ class Recipe:
     balance: float = 0.3
     extra_share: float = 0.5
     teacher_share: float = 0.5
+    draws: dict[str, int] = field(default_factory=dict)
+    validation_posts: int = 1000
 
     @classmethod
     def layered(cls, layers: Sequence[str], start: Mapping[str, Any] | None = None) -> Self:
@@ -86,6 +90,8 @@ class Recipe:
                 raise PostmoodError(f"the recipe's {name} must be at least {least}{limit}")
             if value not in _CHOICES.get(name, [value]):
                 raise PostmoodError(f"the recipe's {name} must be one of {', '.join(_CHOICES[name])}")
+        if not all(type(count) is int and count >= 0 for count in self.draws.values()):
+            raise PostmoodError("each of the recipe's draws must be a number of posts")
         has_words = self.reads_text or self.reads_ocr
         needs = {
             "concat": self.reads_image or has_words,
@@ -120,7 +126,7 @@ def _read_layer(layer: str) -> dict[str, Any]:
 
 
 def _checked(settings: dict[str, Any], layer: str) -> dict[str, Any]:
-    kinds = {field.name: type(field.default) for field in fields(Recipe)}
+    kinds = {name: type(default) for name, default in vars(Recipe()).items()}
     for name, value in settings.items():
         if name not in kinds:
             raise PostmoodError(f"{layer}: '{name}' is not a setting; those are {', '.join(kinds)}")

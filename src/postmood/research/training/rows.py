@@ -9,8 +9,9 @@ import torch
 from torchvision.transforms.v2 import RandAugment
 
 from postmood.core.checkpoint import Manifest
+from postmood.preprocess.prepare import View
 from postmood.preprocess.tokens import Tokens
-from postmood.research.datasets.samples import Sample, View, save_array
+from postmood.research.datasets.samples import Sample, save_array
 
 TokenIds = tuple[int, ...]
 # Each copy of each image is kept in the cache, and encoded once more by a frozen encoder.
@@ -60,7 +61,7 @@ def views_of(
             continue
         if in_ocr_slot and not post.ocr_text:
             post = replace(post, text="", ocr_text=post.text)
-        text, ocr = tokenize(post.text).ids, tokenize(post.ocr_text or "", is_ocr=True).ids
+        text, ocr = tokenize(post.text).windows[0], tokenize(post.ocr_text or "", is_ocr=True).windows[0]
         file = None if post.pixels is None else sample.pixels_file
         rows[view] = Row(sample, view, file, tuple(text.tolist()), tuple(ocr.tolist()))
     return rows

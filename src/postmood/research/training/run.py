@@ -3,7 +3,7 @@
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -18,23 +18,27 @@ from postmood.core.lexicon import Lexicon
 from postmood.core.posts import Failure
 from postmood.core.storage import atomic_write, is_taken, key_of
 from postmood.network.model import Network
+from postmood.preprocess.prepare import View
 from postmood.preprocess.tokens import tokenizer_for
-from postmood.research.datasets.copies import all_fingerprints, fingerprints
+from postmood.research.datasets.copies import all_fingerprints
 from postmood.research.datasets.examples import TEST, TRAIN, VALIDATION, Dataset, Example
-from postmood.research.datasets.samples import View, read_samples
+from postmood.research.datasets.samples import read_samples
 from postmood.research.datasets.splits import with_splits
 from postmood.research.evaluation.metrics import Predictions
 from postmood.research.training.architecture import untrained_manifest
 from postmood.research.training.hardware import new_accelerator
 from postmood.research.training.lexicon import blended, candidates, lexicon_of, temperature_scaled
+from postmood.research.training.mixture import training_sources, validation_examples
 from postmood.research.training.objective import lessons_for
 from postmood.research.training.recipe import Recipe
-from postmood.research.training.rows import Views, views_of
+from postmood.research.training.rows import Row, Views, views_of
 from postmood.research.training.teacher import teachings
 from postmood.research.training.trainer import Trainer
 from postmood.research.training.validation import predictions_by_view, validation_scores
 
 _LEAST_SCRIPT_SHARE = 0.01
+# An encoder that has learnt the task in this many scripts carries it over to the others that it reads.
+_MULTILINGUAL_SCRIPTS = 4
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +51,7 @@ class Plan:
     extra: Sequence[Dataset] = field(default_factory=list)
     parent: Checkpoint | None = None
     teacher: Checkpoint | None = None
+    excluded: Sequence[Dataset] = field(default_factory=list)
 
 
 def train(plan: Plan, output: Path) -> Manifest | None:
@@ -84,19 +89,25 @@ class Run:
         self.network = Network(untrained_manifest(name, self.labels, plan.recipe, parent), plan.recipe.dropout)
         if plan.parent:
             self.network.start_from(plan.parent)
-        self._tokenize = tokenizer_for(self.network.tokenizer_json(), plan.recipe.text_length)
-        sources = [self.data.part(TRAIN), *self._extra_examples()]
+        self._tokenize = tokenizer_for(self.network.tokenizer_json(), self.network.manifest)
+        extra = [dataset.spelled_as(self.labels) for dataset in plan.extra]
+        for dataset in extra:
+            dataset.check_labels(self.labels)
+        self._mixture = training_sources(self.data, extra, plan.excluded, plan.recipe)
+        sources, validation = [one.examples for one in self._mixture], validation_examples(self.data, plan.recipe)
         with self.accelerator.main_process_first():  # the others then find the cache filled
-            views, self._unreadable = self._views([*chain(*sources), *self.data.part(VALIDATION)])
+            views, self._unreadable = self._views([*chain(*sources), *validation])
         self._sources = [[views[example] for example in source if example in views] for source in sources]
-        self._validation = [row for example in self.data.part(VALIDATION) for row in views.get(example, {}).values()]
-        if not self._sources[0] or not self._validation:
+        self._validation = [row for example in validation for row in views.get(example, {}).values()]
+        self._main_sources = sum(source.is_main for source in self._mixture)
+        self._main = [views[View.POST] for views in chain(*self._sources[: self._main_sources])]
+        if not self._main or not self._validation:
             raise PostmoodError("no training post, or no validation post, can be read")
         self._rows = [row for views in chain(*self._sources) for row in views.values()]
         posts = (row.sample.example.post for row in self._rows + self._validation if row.view is View.POST)
         self.seen = all_fingerprints(posts).union(*(one.seen() for one in (plan.parent, plan.teacher) if one))
         self.lexicon: Lexicon | None = None
-        counts = Counter(views[View.POST].label for views in self._sources[0])
+        counts = Counter(row.label for row in self._main)
         self._balance_offset = plan.recipe.balance * torch.tensor([counts[one] + 1 for one in self.labels]).log()
         self._trainer = Trainer(self.network, plan.recipe, self.accelerator, ordered_labels=self._ordered)
 
@@ -124,13 +135,14 @@ class Run:
             logits = self._validation_logits()
             trainer.consider(0, self._scores(logits))
             metrics["before"] = {"epoch": 0} | self._scores(logits, inherited)
-        main, *extra = lessons_for(self._sources, self.labels, plan.recipe, taught)
-        trainer.fit(main, list(chain(*extra)), lambda: self._scores(self._validation_logits()), resume_file)
+        lessons = lessons_for(self._sources, self._main_sources, self.labels, plan.recipe, taught)
+        sources = [(posts, source.draws) for posts, source in zip(lessons, self._mixture, strict=True)]
+        trainer.fit(sources, lambda: self._scores(self._validation_logits()), resume_file)
         for weight in self.network.head.classifier.parameters():
             weight.data /= trainer.progress.best["temperature"]
         best = trainer.progress.best | (self._fit_lexicon(inherited) if plan.recipe.lexicon else {})
         metrics |= {"validation": best, "epochs": trainer.progress.epochs}
-        return replace(self.network.manifest, scripts=self._scripts(), training=self._provenance(), metrics=metrics)
+        return replace(self.network.manifest, **self._scripts(), training=self._provenance(), metrics=metrics)
 
     def predictions(self, split: str) -> dict[View, Predictions]:
         """By the network as it is in memory, not as exported."""
@@ -151,7 +163,7 @@ class Run:
 
     def _fit_lexicon(self, inherited: Lexicon | None) -> dict[str, Any]:
         """Returns the blend's validation scores."""
-        choices = candidates([views[View.POST] for views in self._sources[0]], self.labels, self._balance_offset)
+        choices = candidates(self._main, self.labels, self._balance_offset)
         logits = self._validation_logits()
         scored = [(self._scores(logits, one), one) for one in [*choices, inherited] if one]
         scores, lexicon = min(scored, key=lambda pair: pair[0]["validation_loss"])
@@ -176,43 +188,27 @@ class Run:
             )
         return views, failures
 
-    def _extra_examples(self) -> list[list[Example]]:
-        """Each extra set's training posts, less those that share a text or an image with any held-out post."""
-        if not self._plan.extra:
-            return []
-        sets = [self.data, *self._plan.extra]
-        held_out = all_fingerprints(example.post for dataset in sets for example in dataset.part(VALIDATION, TEST))
-        kept = []
-        for dataset in (extra.spelled_as(self.labels) for extra in self._plan.extra):
-            dataset.check_labels(self.labels)
-            posts = dataset.part(TRAIN, None)
-            kept.append([example for example in posts if held_out.isdisjoint(fingerprints(example.post))])
-            log.info(
-                "%s: %d posts, less %d copies of held-out ones", dataset.name, len(posts), len(posts) - len(kept[-1])
-            )
-        return kept
-
-    def _scripts(self) -> list[str] | None:
-        manifest, parent = self.network.manifest, self._plan.parent
-        counts = Counter(filter(None, (row.sample.post.script for row in self._rows if row.view is View.POST)))
-        if not counts or not manifest.text_encoder:
-            return None
+    def _scripts(self) -> dict[str, Any]:
+        """The manifest's `scripts` and `main_script`."""
+        counts = _script_counts(row for row in self._rows if row.view is View.POST)
+        if not counts or not self.network.manifest.text_encoder:
+            return {"scripts": None, "main_script": None}
         common = {script for script, count in counts.items() if count >= _LEAST_SCRIPT_SHARE * counts.total()}
-        return sorted(common.union((parent and parent.manifest.scripts) or ()))
+        inherited = self._plan.parent.manifest.scripts if self._plan.parent else []
+        scripts = None if inherited is None or len(common) >= _MULTILINGUAL_SCRIPTS else sorted({*common, *inherited})
+        main = _script_counts(self._main)
+        return {"scripts": scripts, "main_script": max(main, key=main.__getitem__, default=None)}
 
     def _provenance(self) -> dict[str, Any]:
         plan = self._plan
         return {
             "data": plan.data.name,
             "posts": {
-                TRAIN: len(self._sources[0]),
+                TRAIN: len(self._main),
                 VALIDATION: sum(row.view is View.POST for row in self._validation),
                 TEST: len(self.data.part(TEST)),
             },
-            "extra": [
-                {"data": one.name, "posts": len(posts)}
-                for one, posts in zip(plan.extra, self._sources[1:], strict=True)
-            ],
+            "sources": {source.name: len(posts) for source, posts in zip(self._mixture, self._sources, strict=True)},
             "unreadable": [failure.id for failure in self._unreadable],
             "from": plan.parent and plan.parent.manifest.name,
             "teacher": plan.teacher and plan.teacher.manifest.name,
@@ -221,3 +217,7 @@ class Run:
             "processes": self.accelerator.num_processes,
             "recipe": asdict(plan.recipe),
         }
+
+
+def _script_counts(rows: Iterable[Row]) -> Counter[str]:
+    return Counter(filter(None, (row.sample.post.script for row in rows)))

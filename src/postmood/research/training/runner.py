@@ -32,14 +32,16 @@ class Runner(nn.Module):
         }
 
     def cache_features(self, rows: Iterable[Row]) -> None:
-        keys = _keys(list(rows))
+        keys = self._keys(list(rows))
         for spec, features in self._frozen.items():
             features.fill(sorted(keys[spec], key=len) if spec is TEXT_ENCODER else keys[spec])
 
     def forward(self, rows: Sequence[Row]) -> tuple[Tensor, Fused]:
         """Each distinct image and text is encoded once, however many rows show it."""
         manifest = self.network.manifest
-        features = {key: value for spec, keys in _keys(rows).items() for key, value in self._encode(spec, keys).items()}
+        features = {
+            key: value for spec, keys in self._keys(rows).items() for key, value in self._encode(spec, keys).items()
+        }
         absent = torch.zeros(manifest.image_patches, manifest.feature_width, device=self._device)
 
         def features_and_lengths(texts: list[TokenIds]) -> tuple[Tensor, Tensor]:
@@ -74,10 +76,10 @@ class Runner(nn.Module):
         return list(self.network.encoders[IMAGE_ENCODER].backbone_features(pixels))  # type: ignore[call-arg]
 
     def _run_texts(self, texts: Sequence[TokenIds]) -> list[Tensor]:
-        groups = defaultdict(list)
+        groups, shortest = defaultdict(list), min(map(len, texts))
         for ids in texts:
             # A CPU pays for padding, so it runs like lengths together; a GPU pays for calls instead.
-            groups[len(ids) // _TOKEN_STEP if self._device.type == "cpu" else 0].append(ids)
+            groups[(len(ids) - shortest) // _TOKEN_STEP if self._device.type == "cpu" else 0].append(ids)
         features: dict[TokenIds, Tensor] = {}
         for group in groups.values():
             token_ids = pad_sequence([torch.tensor(ids) for ids in group], batch_first=True).to(self._device)
@@ -86,9 +88,10 @@ class Runner(nn.Module):
             features |= {ids: row[: len(ids)] for ids, row in zip(group, hidden, strict=True)}
         return [features[ids] for ids in texts]
 
-
-def _keys(rows: Sequence[Row]) -> dict[StageSpec, list[Any]]:
-    return {
-        IMAGE_ENCODER: list(dict.fromkeys(row.pixels_file for row in rows if row.pixels_file)),
-        TEXT_ENCODER: list(dict.fromkeys(ids for row in rows for ids in (row.text, row.ocr))),
-    }
+    def _keys(self, rows: Sequence[Row]) -> dict[StageSpec, list[Any]]:
+        manifest = self.network.manifest
+        texts = [row.text for row in rows if manifest.reads_text] + [row.ocr for row in rows if manifest.reads_ocr]
+        return {
+            IMAGE_ENCODER: list(dict.fromkeys(row.pixels_file for row in rows if row.pixels_file)),
+            TEXT_ENCODER: list(dict.fromkeys(texts)),
+        }

@@ -25,7 +25,7 @@ def teachings(teacher: Checkpoint, rows: Sequence[Row], labels: list[str], accel
     runner = Runner(network, manifest.encoders, accelerator.device)
     for encoder in network.encoders.values():
         narrow_public_weights(encoder.backbone, accelerator)
-    tokenize = tokenizer_for(network.tokenizer_json(), manifest.text_length)
+    tokenize = tokenizer_for(network.tokenizer_json(), manifest)
     samples, _ = read_samples(list(dict.fromkeys(row.sample.example for row in rows)), manifest)
     views = {sample.example: views_of(sample, manifest, tokenize, lone_modalities=True) for sample in samples}
     try:

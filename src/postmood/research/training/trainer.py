@@ -15,7 +15,7 @@ from tqdm import tqdm
 from postmood.core.stages import IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 from postmood.network.model import Network
 from postmood.research.training.batches import Batch, epoch_batches
-from postmood.research.training.hardware import narrow_public_weights
+from postmood.research.training.hardware import attention_for_training, narrow_public_weights
 from postmood.research.training.objective import Lessons, Objective
 from postmood.research.training.progress import Progress, cloned, copy_weights
 from postmood.research.training.recipe import FROZEN, FULL, LORA, Recipe
@@ -84,8 +84,7 @@ class Trainer:
 
     def fit(
         self,
-        main: Sequence[Lessons],
-        extra: Sequence[Lessons],
+        sources: Sequence[tuple[Sequence[Lessons], int]],
         validate: Callable[[], dict[str, Any]],
         resume_file: Path | None,
     ) -> None:
@@ -94,12 +93,12 @@ class Trainer:
         if resume_file and resume_file.exists():
             progress.restore(resume_file)
             log.info("Resuming from step %d", progress.step)
-        epoch_steps = len(epoch_batches(main, extra, recipe, 0))
+        epoch_steps = len(epoch_batches(sources, recipe, 0))
         steps, next_save = recipe.epochs * epoch_steps, time.monotonic() + _SAVE_SECONDS
         hidden = not self._accelerator.is_main_process or None
         with tqdm(desc="Training", total=steps, initial=progress.step, unit="step", disable=hidden, leave=False) as bar:
             for epoch in range(progress.step // epoch_steps, recipe.epochs):
-                for batch in epoch_batches(main, extra, recipe, epoch)[progress.step % epoch_steps :]:
+                for batch in epoch_batches(sources, recipe, epoch)[progress.step % epoch_steps :]:
                     self._step(batch, epoch, steps)
                     self._average(epoch_steps)
                     bar.update()
@@ -128,7 +127,8 @@ class Trainer:
             encoder.backbone.train(self._tunings[spec] == FULL)
         share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
         whole, lone = [whole for whole, _ in share], [lone for _, lone in share if lone]
-        terms = self._objective(whole, lone, self.augmented([lesson.row for lesson in whole], epoch))
+        with attention_for_training(accelerator):
+            terms = self._objective(whole, lone, self.augmented([lesson.row for lesson in whole], epoch))
         self._optimizer.zero_grad()
         accelerator.backward(sum(terms.values()))
         accelerator.clip_grad_norm_([w for group in self._optimizer.param_groups for w in group["params"]], 1.0)

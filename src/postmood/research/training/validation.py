@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from postmood.core.errors import PostmoodError
-from postmood.research.datasets.samples import View
+from postmood.preprocess.prepare import View
 from postmood.research.evaluation.metrics import Predictions
 from postmood.research.training.rows import Row
 

@@ -11,7 +11,7 @@ from postmood.core.posts import Failure
 from postmood.core.protocol import IMAGE, OCR_OVERRIDE, OCR_TEXT, TEXT, results_to_tensors, text_column
 from postmood.core.stages import Arrays, Shapes, Stage, StageSpec
 from postmood.inference.classifier import Classifier
-from postmood.inference.engine import Router
+from postmood.inference.engine import Engine
 from postmood.inference.ocr.reader import OcrReader
 from postmood.preprocess.prepare import PreparedPost, prepare
 from postmood.serving.models.backend import BatchedModel, remote_stage
@@ -76,8 +76,8 @@ class ClassifyModel(_CallingModel):
         def classifier(number: int) -> Classifier:
             return Classifier(self.folder / names[number], partial(self.stage, prefix=f"{names[number]}/"), self.shapes)
 
-        self._router = Router([Manifest.load(self.folder / name) for name in names], classifier)
+        self._engine = Engine([Manifest.load(self.folder / name) for name in names], None, classifier)
 
     def run(self, inputs: Arrays) -> Arrays:
-        outputs = results_to_tensors(_all_sound(self._router.classify(posts_from_tensors(inputs))))
+        outputs = results_to_tensors(_all_sound(self._engine.classify(posts_from_tensors(inputs))))
         return {output["name"]: outputs[output["name"]] for output in self.config["output"]}
