@@ -7,13 +7,16 @@ POSTS ?= $(if $(DATA),$(DATA)/mvsa-single-sample)
 MEMES ?= $(if $(DATA),$(DATA)/meme-ocr/transcripts.jsonl)
 NEEDS_POSTS = $(or $(POSTS),$(error set POSTS to an MVSA-Single folder or a posts file))
 
-.PHONY: demo test test-tensorrt lint configs export engines serve reproduce loadtest bench bench-gpu lock
+.PHONY: demo test test-quick test-tensorrt lint configs export engines serve reproduce loadtest bench bench-gpu lock
 
 demo: .venv/ready
 	$(BIN)/postmood predict src/postmood/examples/posts.csv
 
 test: .venv/ready
 	$(BIN)/pytest $(ARGS)
+
+test-quick: .venv/ready
+	$(BIN)/pytest tests/unit $(ARGS)
 
 test-tensorrt: .venv/ready
 	$(BIN)/pytest -m tensorrt $(ARGS)

@@ -18,7 +18,7 @@ from postmood.core.storage import file_checksum
 
 FORMAT_VERSION = 2
 DEFAULT_MODEL = "base"
-DEFAULT_MODELS = (DEFAULT_MODEL, "bengali")
+DEFAULT_MODELS = (DEFAULT_MODEL,)
 MANIFEST_FILE, WEIGHTS_FILE, SEEN_FILE = "manifest.json", "weights.safetensors", "seen.npy"
 TOKENIZER_FILE = "tokenizer.json"
 SHIPPED = Path(__file__).parents[1] / "checkpoints"
