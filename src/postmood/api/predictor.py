@@ -1,7 +1,7 @@
 """The methods that `Pipeline` and `Client` share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Self
 
@@ -44,6 +44,7 @@ class Predictor(ABC):
         samples: int = DEFAULT_SAMPLES,
         seed: int = 0,
         progress: bool = False,
+        cancelled: Callable[[], bool] | None = None,
     ) -> Explanation:
         """Why `predict` gives its answer. `samples` is for each of the image, the text and the OCR text."""
         with needs_extra("explain"):
@@ -52,7 +53,7 @@ class Predictor(ABC):
 
         with self._open_engine() as engine:
             post = Post(id=id, image=image, text=text, ocr_text=ocr_text)
-            return explain(post, engine, Sampling(samples, seed, self.workers, progress))
+            return explain(post, engine, Sampling(samples, seed, self.workers, progress, cancelled))
 
     @abstractmethod
     def _open_engine(self) -> "AbstractContextManager[Engine]": ...

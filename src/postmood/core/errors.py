@@ -12,6 +12,10 @@ class PostError(PostmoodError):
     """One post cannot be scored. Other posts are not affected."""
 
 
+class CancelledError(PostmoodError):
+    """The caller no longer wants the answer, so the work was stopped."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a missing optional package into the command that installs it."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from postmood.core.errors import CancelledError
 from postmood.core.parallel import chunked, ordered_map
 from postmood.core.stages import Array
 from postmood.explanation.regions import Regions
@@ -23,7 +24,13 @@ class Sampling:
     samples: int
     seed: int
     workers: int
-    progress: bool
+    progress: bool = False
+    cancelled: Callable[[], bool] | None = None
+    """It is asked before each batch, from any thread."""
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled and self.cancelled():
+            raise CancelledError("the explanation was cancelled")
 
 
 def parts_of(post: PreparedPost, classifier: Classifier) -> dict[str, Regions | Words]:
@@ -71,6 +78,7 @@ def lime_weights(
         for slot, drawn in subsets.items():
             score, probabilities = partial(probabilities_with, classifier, whole, slot, parts[slot]), []
             for batch in ordered_map(score, chunked(drawn.kept, classifier.shapes.max_batch), sampling.workers):
+                sampling.stop_if_cancelled()
                 probabilities += batch
                 bar.update(len(batch))
             weights = drawn.fit(np.array(probabilities)).round(6).tolist()

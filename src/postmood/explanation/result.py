@@ -1,7 +1,8 @@
 """An explanation. Points are (x, y), as shares of the upright image's width and height."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from base64 import b64decode, b64encode
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
 
 from postmood.core.errors import needs_extra
 from postmood.core.posts import ByLabel, Result
@@ -57,11 +58,33 @@ class Explanation:
         weights = {word.text: word.weights[self.result.label] for word in words}
         return [item for item in sorted(weights.items(), key=lambda item: -abs(item[1]))[:most] if abs(item[1]) > 0.005]
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result's fields, then the others but the picture."""
-        fields = asdict(self)
-        del fields["picture"]
-        return fields.pop("result") | fields
+    def to_dict(self, *, with_picture: bool = False) -> dict[str, Any]:
+        """The result's fields, then the others. The picture, if it is asked for, is in base64."""
+        values = asdict(self)
+        picture = values.pop("picture")
+        if with_picture:
+            values["picture"] = picture and b64encode(picture).decode()
+        return values.pop("result") | values
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`, also after a trip through JSON."""
+
+        def own(kind: type) -> dict[str, Any]:
+            return {one.name: values[one.name] for one in fields(kind) if one.name in values}
+
+        def points(pairs: list[list[float]]) -> list[Point]:
+            return [(x, y) for x, y in pairs]
+
+        nested = {
+            "result": Result(**own(Result)),
+            "words": [Word(**word) for word in values["words"]],
+            "ocr_words": [Word(**word) for word in values["ocr_words"]],
+            "regions": [Region(list(map(points, one["outlines"])), one["weights"]) for one in values["regions"]],
+            "ocr_lines": [OcrLine(line["text"], points(line["corners"])) for line in values["ocr_lines"]],
+            "picture": b64decode(values["picture"]) if values.get("picture") else None,
+        }
+        return cls(**own(cls) | nested)
 
     def to_html(self) -> str:
         """One self-contained page."""
