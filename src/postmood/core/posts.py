@@ -1,32 +1,47 @@
 """What goes in and what comes out, the same for every interface."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from postmood.core.errors import PostError
+from postmood.core.image_sources import pack_images
 
 PostId = str | int | None
-ImageSource = str | PathLike[str] | bytes | None
+ImageSource = Any
+"""A path, a file's bytes, an open file, a PIL image or an RGB array; a list of those; or None."""
 ByLabel = dict[str, float]
 
-MAX_IMAGE_BYTES = 32 * 2**20
 
-
-def check_image_size(size: int) -> None:
-    if size > MAX_IMAGE_BYTES:
-        raise PostError(f"the image file has {size:,} bytes; the limit is {MAX_IMAGE_BYTES:,}")
+def is_missing(value: object) -> bool:
+    """None, or what NumPy and pandas put in its place."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Post:
-    """`image` is a path or a file's bytes. `ocr_text` stands in for OCR unless it is None."""
+    """`image` is one image or a list of them. `ocr_text` stands in for OCR unless it is None. NaN means None."""
 
     id: PostId = None
     image: ImageSource = None
     text: str | None = None
     ocr_text: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            # An id may be any JSON value, and comes back as it was given.
+            if not (value is None or type(value) is str or (name == "id" and isinstance(value, list | dict))):
+                object.__setattr__(self, name, _plain(value))
+
+    @property
+    def images(self) -> list[Any]:
+        given = self.image if isinstance(self.image, tuple) else [self.image]
+        return [one for one in given if one is not None and not (isinstance(one, str | bytes) and not one)]
 
     def encoded(self) -> tuple[bytes, bytes, bytes | None]:
         """The image, text and OCR override as the server's three inputs."""
@@ -34,22 +49,20 @@ class Post:
         return self.image_bytes(), _encode("" if self.text is None else self.text, "text"), override
 
     def image_bytes(self) -> bytes:
-        if self.image is None or self.image == "":
-            return b""
-        if isinstance(self.image, bytes):
-            check_image_size(len(self.image))
-            return self.image
-        if not isinstance(self.image, str | PathLike):
-            raise PostError(f"image must be a path or bytes, not {type(self.image).__name__}")
-        path = Path(self.image)
-        try:
-            check_image_size(path.stat().st_size)
-            content = path.read_bytes()
-        except (OSError, ValueError) as error:
-            raise PostError(f"cannot read the image {path}: {getattr(error, 'strerror', error)}") from error
-        if not content:
-            raise PostError(f"the image file {path} is empty")
-        return content
+        """The image's file, or a ZIP of the files if there are several. It is empty if there is none."""
+        return pack_images(self.images)
+
+
+def _plain(value: Any) -> Any:
+    """A value from NumPy, pandas or Hugging Face, as plain Python."""
+    if is_missing(value):
+        return None
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping) and value.keys() == {"bytes", "path"}:  # Hugging Face stores an image like this.
+        return value["bytes"] or value["path"]
+    is_column = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "OU"
+    return tuple(map(_plain, value)) if is_column or isinstance(value, list | tuple) else value
 
 
 def _encode(text: str, field: str) -> bytes:

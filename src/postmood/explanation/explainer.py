@@ -17,8 +17,9 @@ from postmood.inference.classifier import Classifier, EncodedPost
 from postmood.inference.engine import Engine
 from postmood.inference.ocr.detection import Box
 from postmood.inference.ocr.layout import in_reading_order
+from postmood.preprocess.collage import Place, places
 from postmood.preprocess.images import scaled
-from postmood.preprocess.prepare import prepare
+from postmood.preprocess.prepare import joined_ocr_text, prepare
 
 _SAMPLE_RANGE = range(16, 100_001)
 _PICTURE_PIXELS = 640 * 640
@@ -29,9 +30,10 @@ def explain(given: Post, engine: Engine, sampling: Sampling) -> Explanation:
         raise PostmoodError(f"samples must be from {_SAMPLE_RANGE[0]} to {_SAMPLE_RANGE[-1]:,}, and the seed 0 or more")
     post, ocr_lines = prepare(*given.encoded()), []
     if post.ocr_text is None and post.pixels is not None:
-        lines = engine.ocr().lines(post.pixels)
-        ocr_lines = [_outlined(box, text, post.pixels) for box, text in lines]
-        post = replace(post, ocr_text=in_reading_order(lines))
+        lines = [engine.ocr().lines(image) for image in post.images]
+        for image, place, found in zip(post.images, places(post.images), lines, strict=True):
+            ocr_lines += [_outlined(box, text, image, place, post.pixels) for box, text in found]
+        post = replace(post, ocr_text=joined_ocr_text(map(in_reading_order, lines)))
     classifier = engine.classifier_for(post)
     [(result, _)] = classifier.classify([post])
     if isinstance(result, Failure):
@@ -77,9 +79,10 @@ def _heat_map(whole: EncodedPost, classifier: Classifier, label: int) -> list[li
     return (log_odds(None) - np.array([log_odds(patch) for patch in grid])).reshape(side, side).round(5).tolist()
 
 
-def _outlined(box: Box, text: str, pixels: Array) -> OcrLine:
+def _outlined(box: Box, text: str, image: Array, place: Place, pixels: Array) -> OcrLine:
     corners = cv2.boxPoints(((box.x, box.y), (box.length, box.height), math.degrees(box.angle))).astype(np.float64)
-    return OcrLine(text, [(x, y) for x, y in ((corners + 0.5) / pixels.shape[1::-1]).clip(0, 1).round(4).tolist()])
+    corners = (corners + 0.5) / image.shape[1::-1] * (place.width, place.height) + (place.left, place.top)
+    return OcrLine(text, [(x, y) for x, y in (corners / pixels.shape[1::-1]).clip(0, 1).round(4).tolist()])
 
 
 def _picture(pixels: Array) -> bytes:

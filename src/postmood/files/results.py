@@ -16,6 +16,7 @@ from postmood.core.posts import Failure, Outcome
 from postmood.core.storage import atomic_write
 
 SUFFIXES = (".jsonl", ".ndjson", ".csv")
+_ALONE = ("image_alone", "text_alone")
 # A spreadsheet runs a cell that starts with one of these, even after blanks.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -109,6 +110,7 @@ def _copy_rows(journal: BinaryIO, start: int, draft: Path) -> None:
             "model",
             "warnings",
             "error",
+            *(f"{view}_{label}" for view in _ALONE for label in labels),
         ]
         # The byte-order mark is what makes Excel read it as UTF-8.
         with draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as table:
@@ -126,6 +128,8 @@ def _copy_rows(journal: BinaryIO, start: int, draft: Path) -> None:
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:
     row |= {f"probability_{label}": value for label, value in row.pop("probabilities", {}).items()}
+    for view in _ALONE:
+        row |= {f"{view}_{label}": value for label, value in (row.pop(view, None) or {}).items()}
     row["warnings"] = "; ".join(row.get("warnings", []))
     return {
         name: f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from postmood.core.errors import PostError
-from postmood.core.posts import check_image_size
+from postmood.core.image_sources import check_image_size
 from postmood.core.stages import Array
 
 # Named, because Pillow would hand some other formats (EPS) to an outside program.

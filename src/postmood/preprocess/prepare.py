@@ -1,18 +1,22 @@
 """Decoding and checking a post, and choosing the parts of it that a model reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 
 from postmood.core.checkpoint import FORMAT_VERSION, Manifest
 from postmood.core.errors import PostError
+from postmood.core.image_sources import unpack_images
 from postmood.core.stages import Array
+from postmood.preprocess.collage import collage
 from postmood.preprocess.images import decode_image
 from postmood.preprocess.scripts import main_script
 from postmood.preprocess.text import clean_text
 
 MAX_CHARACTERS = 100_000
+MAX_DECODED_PIXELS = 64_000_000
+"""For all of a post's images together, after decoding has shrunk the large ones."""
 _SIGN_LETTERS = 12
 
 
@@ -25,12 +29,20 @@ class View(Enum):
 @dataclass(frozen=True)
 class PreparedPost:
     pixels: Array | None
+    """The one picture that a model looks at: the post's image, or a collage of its images."""
     text: str
     """As given; empty if cleaning would leave nothing."""
     ocr_text: str | None
     """As given or read. None while the image is still to be read."""
     warnings: tuple[str, ...] = ()
     """From the steps so far. They end up in the result."""
+    panels: tuple[Array, ...] = ()
+    """If `pixels` is a collage, the images in it, each at its own size."""
+
+    @property
+    def images(self) -> tuple[Array, ...]:
+        """What OCR reads: each of the post's images at its own size."""
+        return () if self.pixels is None else self.panels or (self.pixels,)
 
     @property
     def views(self) -> list[View]:
@@ -67,11 +79,31 @@ def prepare(
     words = given if clean_text(given, FORMAT_VERSION) else ""
     ocr_text = None if ocr_override is None else _decode_text(ocr_override, "OCR text")
     if image:
-        return PreparedPost(decode(image), words, ocr_text)
+        if len(files := unpack_images(image)) == 1:
+            return PreparedPost(decode(files[0]), words, ocr_text)
+        panels = _decode_each(files, decode)
+        return PreparedPost(collage(panels), words, ocr_text, panels=panels)
     if not words and not clean_text(ocr_text or ""):
         reason = " (links and invisible characters do not count)" if text.strip() else ""
         raise PostError(f"a post needs an image or some text{reason}")
     return PreparedPost(None, words, ocr_text or "")
+
+
+def joined_ocr_text(texts: Iterable[str]) -> str:
+    """A post's OCR text, from that of each of its images."""
+    return "\n".join(filter(None, texts))
+
+
+def _decode_each(files: list[bytes], decode: Callable[[bytes], Array]) -> tuple[Array, ...]:
+    images = []
+    for number, file in enumerate(files, 1):
+        try:
+            images.append(decode(file))
+        except PostError as error:
+            raise PostError(f"image {number} of {len(files)}: {error}") from error
+        if sum(image.shape[0] * image.shape[1] for image in images) > MAX_DECODED_PIXELS:
+            raise PostError(f"the post's images have more than the limit of {MAX_DECODED_PIXELS:,} pixels together")
+    return tuple(images)
 
 
 def _decode_text(content: bytes, field: str) -> str:

@@ -10,7 +10,7 @@ from werkzeug.exceptions import HTTPException
 
 from postmood.api.predictor import Predictor
 from postmood.core.errors import PostmoodError
-from postmood.core.posts import MAX_IMAGE_BYTES
+from postmood.core.image_sources import MAX_IMAGE_BYTES
 
 _HOST = "127.0.0.1"
 _TEXT_BYTES = 2**20

@@ -15,7 +15,7 @@ from postmood.inference.ocr.bengali import BengaliReader, Line
 from postmood.inference.ocr.detection import Box, TiledImage
 from postmood.inference.ocr.layout import in_reading_order
 from postmood.inference.ocr.recognition import crop_line, decode_line, repeated_to
-from postmood.preprocess.prepare import PreparedPost
+from postmood.preprocess.prepare import PreparedPost, joined_ocr_text
 
 _SURE = 0.9
 # The recogniser reads a line as well at this share of its width, and sooner. Any narrower, it drops spaces.
@@ -35,10 +35,12 @@ class OcrReader:
         unread = {
             index: post for index, post in enumerate(posts) if isinstance(post, PreparedPost) and post.ocr_text is None
         }
-        images = [post.pixels for post in unread.values() if post.pixels is not None]
-        for (index, post), pixels, lines in zip(unread.items(), images, self._lines(images), strict=True):
+        lines = iter(self._lines([pixels for post in unread.values() for pixels in post.images]))
+        for index, post in unread.items():
+            found = [(pixels, next(lines)) for pixels in post.images]
             try:
-                filled[index] = replace(post, ocr_text=in_reading_order(self._legible(pixels, lines)))
+                texts = (in_reading_order(self._legible(*image)) for image in found)
+                filled[index] = replace(post, ocr_text=joined_ocr_text(texts))
             except PostError as error:
                 filled[index] = Failure(None, str(error))
         return filled

@@ -23,8 +23,8 @@ from postmood.core.storage import atomic_write, cache_folder, key_of
 from postmood.export.bundles import ocr_bundle
 from postmood.export.ocr_weights import ocr_models_checksums, ocr_models_folder
 from postmood.inference.ocr.reader import OcrReader
-from postmood.preprocess.images import decode_image, resized
-from postmood.preprocess.prepare import PreparedPost, View, prepare
+from postmood.preprocess.images import resized
+from postmood.preprocess.prepare import PreparedPost, View, joined_ocr_text, prepare
 from postmood.research.datasets.examples import Example
 
 # More than this points to a wrong path or a damaged download, not to a few bad posts.
@@ -104,17 +104,17 @@ class _Reader:
             return Sample(example, post, None)
         with self._loading:
             stem = self._folder() / hashlib.sha256(image).hexdigest()
-        pixels = cache(lambda: decode_image(image))
+        decoded = cache(lambda: prepare(image, b"", None))
         pixels_file = Path(f"{stem}-{self._side}.npy") if self._side else None
-        if self._side and pixels_file and not pixels_file.exists():
-            save_array(pixels_file, resized(pixels(), self._side, self._side))
+        if self._side and pixels_file and not pixels_file.exists() and (pixels := decoded().pixels) is not None:
+            save_array(pixels_file, resized(pixels, self._side, self._side))
         if post.ocr_text is None and self._with_ocr:
             text_file = Path(f"{stem}-{self._setting}.txt")
             if not text_file.exists():
                 with self._loading:
                     ocr = self._ocr(self._setting)
                 with atomic_write(text_file) as draft:
-                    draft.write_bytes(ocr.read(pixels()).encode())
+                    draft.write_bytes(joined_ocr_text(map(ocr.read, decoded().images)).encode())
             post = replace(post, ocr_text=text_file.read_bytes().decode())
         return Sample(example, post, pixels_file)
 
