@@ -14,13 +14,14 @@ import torch
 from loadtest.workload import load_posts, machine
 from postmood import Pipeline, Post, Result
 from postmood.backends.targets import CUDA, TENSORRT, Target
-from postmood.backends.torch_modules import TorchStage, load_stage_module
+from postmood.backends.torch_modules import load_stage_module
 from postmood.core.checkpoint import DEFAULT_MODEL, TOKENIZER_FILE, Checkpoint
 from postmood.core.parallel import chunked, ordered_map
 from postmood.core.stages import GPU_SHAPES, Arrays, Stage, StageSpec, usual_shapes
 from postmood.export.bundles import checkpoint_bundle
 from postmood.export.graphs.parity import TOLERANCES, Source, check_parity
 from postmood.export.graphs.samples import sample_batch
+from postmood.export.graphs.torch_stage import TorchStage
 from postmood.preprocess.tokens import TextTokenizer
 
 BATCHES = (1, 4, 8, 16, 32, 64)

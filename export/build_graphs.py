@@ -7,7 +7,7 @@ from postmood.backends.targets import find_target
 from postmood.cli.options import add_model_options, models_and_target
 from postmood.core.checkpoint import find_checkpoints
 from postmood.export.bundles import checkpoint_bundle, ocr_bundle
-from postmood.export.graphs.build import PARITY_FILE
+from postmood.export.graphs.parity import PARITY_FILE
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

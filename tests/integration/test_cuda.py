@@ -5,12 +5,13 @@ import torch
 
 from postmood import Client, Pipeline, PostmoodError
 from postmood.backends.targets import CUDA
-from postmood.backends.torch_modules import StageModule, TorchStage, load_stage_module
+from postmood.backends.torch_modules import load_stage_module
 from postmood.core.protocol import Endpoints
 from postmood.core.stages import GPU_SHAPES, OCR_STAGES, STAGES
 from postmood.export.bundles import checkpoint_bundle, ocr_bundle
 from postmood.export.graphs.parity import TOLERANCES, output_errors
 from postmood.export.graphs.samples import sample_batch
+from postmood.export.graphs.torch_stage import StageModule, TorchStage
 from postmood.serving.repository import export_repository
 from postmood.serving.supervisor.server import running_server
 from tests.helpers import largest_difference

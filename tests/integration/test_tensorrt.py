@@ -10,11 +10,12 @@ from PIL import Image
 from tritonclient.grpc import model_config_pb2 as pb
 
 from postmood import Pipeline, Post, PostmoodError
+from postmood.backends.cpu import Cpu
 from postmood.backends.onnx import OnnxStage
-from postmood.backends.targets import CPU_FP32, CUDA, TENSORRT, Target
+from postmood.backends.targets import CPU_FP32, CUDA, TENSORRT
+from postmood.backends.tensorrt_engines import finish_build, prepare_build, profile_ranges
 from postmood.core.stages import GPU_SHAPES, OCR_STAGES, STAGES
 from postmood.export.bundles import checkpoint_bundle, ocr_bundle
-from postmood.export.graphs.engines import finish_build, prepare_build, profile_ranges
 from postmood.export.graphs.half import FP32_OPERATORS, mixed_precision
 from postmood.export.graphs.parity import TOLERANCES, output_errors
 from postmood.serving.configs import repository_files
@@ -44,7 +45,7 @@ def calls_made_for(posts):
     """Each stage's inputs and fp32 outputs when the pipeline scores `posts` in the GPU's shapes."""
     calls = {spec: [] for spec in STAGES.values()}
 
-    class Recording(Target):
+    class Recording(Cpu):
         def load_stage(self, folder, spec, threads):
             stage = super().load_stage(folder, spec, threads)
 
@@ -54,7 +55,7 @@ def calls_made_for(posts):
 
             return run
 
-    Pipeline(target=Recording(CPU_FP32.name, GPU_SHAPES), threads=2).predict_batch(posts)
+    Pipeline(target=Recording(CPU_FP32.name, GPU_SHAPES, int8=False), threads=2).predict_batch(posts)
     return calls
 
 
@@ -110,7 +111,7 @@ def test_configs_parse_and_match_their_graphs(base, graphs, target):
     }
     for spec, model in graphs.items():
         config = configs[stage_model_name(spec, base.manifest)]
-        assert (config.platform == "tensorrt_plan") == (target is TENSORRT)
+        assert (config.platform == "tensorrt_plan") == (target.triton_backend == "tensorrt")
         assert config.instance_group[0].kind == pb.ModelInstanceGroup.KIND_GPU and config.HasField("dynamic_batching")
         for described, values in ((config.input, model.graph.input), (config.output, model.graph.output)):
             tensors = {value.name: value.type.tensor_type for value in values}

@@ -1,1 +1,1 @@
-"""What stands behind a neural stage in this process."""
+"""The targets, which build, load and configure the neural stages: `cpu`, `cuda` and `tensorrt`."""

@@ -1,19 +1,68 @@
-"""A stage on a TensorRT engine, for the build's self-check and for use without a server."""
+"""The `tensorrt` target: FP16 engines, which Triton runs natively and `TensorRtStage` runs in this process."""
 
 import threading
 import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from postmood.backends.base import Target
 from postmood.core.errors import PostmoodError, needs_extra
-from postmood.core.stages import Array, Arrays, StageSpec
+from postmood.core.stages import GPU_BATCH_SIZES, GPU_SHAPES, Array, Arrays, Shapes, Stage, StageSpec
+
+if TYPE_CHECKING:
+    from postmood.export.graphs.build import Exportable
 
 PLAN_FILE = "model.plan"
+
+
+@dataclass(frozen=True)
+class TensorRt(Target):
+    name: str = "tensorrt"
+    shapes: Shapes = GPU_SHAPES
+
+    is_gpu = True
+    triton_backend = "tensorrt"
+
+    def build_stage(self, source: "Exportable", folder: Path) -> None:
+        from postmood.backends.tensorrt_engines import build_engine
+        from postmood.export.graphs.half import mixed_precision
+        from postmood.export.graphs.parity import record_parity
+
+        graph, shapes = mixed_precision(source.graph()), self.shapes.of_stage(source.spec, source.sizes)
+        plan = build_engine(graph, shapes, self.shapes.max_batch, self.platform())
+        (folder / PLAN_FILE).write_bytes(plan)
+        record_parity(TensorRtStage(folder, source.spec), source, self.shapes, "fp16", folder)
+
+    def load_stage(self, folder: Path, spec: StageSpec, threads: int) -> Stage:
+        return TensorRtStage(folder, spec)
+
+    def triton_config(self, spec: StageSpec, sizes: Mapping[str, int], cores: int) -> dict[str, Any]:
+        # A CUDA graph may serve a smaller batch, but never a smaller shape, whose rows are laid out differently.
+        graphs = []
+        for shapes in self.shapes.of_stage(spec, sizes):
+            inputs = {name: {"dim": shape} for name, shape in shapes.items()}
+            for smaller, batch in pairwise((0, *GPU_BATCH_SIZES)):
+                lower_bound = {"batch_size": smaller + 1, "input": inputs}
+                graphs.append({"batch_size": batch, "input": inputs, "graph_lower_bound": lower_bound})
+        return {
+            "platform": "tensorrt_plan",
+            "instance_group": [{"kind": "KIND_GPU", "count": 1, "profile": ["0"]}],
+            "optimization": {"cuda": {"graphs": True, "graph_spec": graphs}},
+        }
+
+    def platform(self) -> dict[str, str]:
+        """A plan runs only on the TensorRT version and the kind of GPU that built it."""
+        version = import_tensorrt().__version__
+        gpu = _cuda("cudaGetDeviceProperties", 0)
+        return {"tensorrt": version, "gpu": gpu.name.decode().rstrip("\0"), "capability": f"{gpu.major}.{gpu.minor}"}
 
 
 def import_tensorrt() -> ModuleType:
@@ -38,13 +87,6 @@ def _cuda(function: str, *arguments: object) -> Any:
     if int(status):
         raise PostmoodError(f"{function} failed: {status.name}")
     return results[0] if results else None
-
-
-def platform() -> dict[str, str]:
-    """A plan runs only on the TensorRT version and the kind of GPU that built it."""
-    version = import_tensorrt().__version__
-    gpu = _cuda("cudaGetDeviceProperties", 0)
-    return {"tensorrt": version, "gpu": gpu.name.decode().rstrip("\0"), "capability": f"{gpu.major}.{gpu.minor}"}
 
 
 def _free(buffers: dict[str, tuple[int, int]]) -> None:

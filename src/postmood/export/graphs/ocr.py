@@ -7,9 +7,8 @@ import onnx
 import yaml
 from onnx import compose, parser
 
-from postmood.backends.onnx import OnnxStage
-from postmood.core.parallel import usable_cores
 from postmood.core.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Arrays, Stage, StageSpec
+from postmood.export.graphs.probing import session_for
 from postmood.export.graphs.simplify import simplified
 from postmood.export.ocr_weights import DETECTOR_FOLDER, GRAPH_FILE, RECOGNIZER_FOLDER, SETTINGS_FILE
 
@@ -89,13 +88,13 @@ def stage_graph(models: Path, spec: StageSpec) -> onnx.ModelProto:
 
 def reference_stage(models: Path, spec: StageSpec) -> Stage:
     """The makers' graph as it is, with NumPy doing what `stage_graph` adds around it."""
-    source = OnnxStage(source_graph(models, spec), usable_cores())
+    source = session_for(source_graph(models, spec))
     mean, deviation = normalisation(models, spec)
 
     def run(inputs: Arrays) -> Arrays:
         normalised = ((inputs["pixels"][..., ::-1] - mean) / deviation).transpose(0, 3, 1, 2).astype(np.float32)
-        name = source.session.get_inputs()[0].name
-        scores = np.concatenate([output for row in normalised for output in source({name: row[None]}).values()])
+        name = source.get_inputs()[0].name
+        scores = np.concatenate([output for row in normalised for output in source.run(None, {name: row[None]})])
         if spec is DETECTOR:
             return {"text_map": (scores[:, 0] * 255).astype(np.uint8)}
         best = scores.argmax(2).astype(np.int32)

@@ -1,7 +1,10 @@
 """Checking a built stage against its source."""
 
+import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +13,11 @@ from postmood.core.stages import Array, Arrays, Shapes, Stage, StageSpec, usual_
 from postmood.export.graphs.samples import sample_batch
 from postmood.preprocess.tokens import TextTokenizer
 
+PARITY_FILE = "parity.json"
 # The largest error allowed in any one row; see `output_errors`.
 TOLERANCES = {"fp32": 0.002, "fp16": 0.05, "int8": 0.15}
+
+log = logging.getLogger(__name__)
 
 
 class ParityError(PostmoodError):
@@ -32,6 +38,13 @@ class Source:
         choices = shapes.of_stage(self.spec, self.sizes)
         cases = [(choices[-1], 1), (usual_shapes(choices), 3), (choices[0], shapes.max_batch)]
         return [sample_batch(self.spec, shape, size, self.tokenize) for shape, size in cases]
+
+
+def record_parity(built: Stage, source: Source, shapes: Shapes, precision: str, folder: Path) -> None:
+    """Check a built stage, and write its precision and errors beside it."""
+    errors = check_parity(built, source, shapes, TOLERANCES[precision])
+    (folder / PARITY_FILE).write_text(json.dumps({"precision": precision, "errors": errors}))
+    log.info("  %s, error against its source: %s", precision, ", ".join(f"{n} {e:.2g}" for n, e in errors.items()))
 
 
 def check_parity(built: Stage, source: Source, shapes: Shapes, tolerance: float) -> dict[str, float]:

@@ -32,6 +32,10 @@ def is_worth_int8(inputs: int, outputs: int) -> bool:
     return inputs * outputs >= _LEAST_WORK * (inputs + outputs)
 
 
+def has_int8_products(model: onnx.ModelProto) -> bool:
+    return any(node.op_type == "MatMulIntegerToFloat" for node in model.graph.node)
+
+
 def quantized(source: onnx.ModelProto, smoothing_inputs: Arrays | None = None) -> onnx.ModelProto:
     weights = {tensor.name: tensor for tensor in source.graph.initializer}
     # By input tensor, then by product: queries, keys and values share their input.

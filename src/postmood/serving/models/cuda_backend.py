@@ -2,9 +2,10 @@
 
 import torch
 
-from postmood.backends.cuda import CudaStage
-from postmood.backends.torch_modules import TorchStage, load_stage_module
+from postmood.backends.cuda_graphs import CudaStage
+from postmood.backends.torch_modules import load_stage_module
 from postmood.core.stages import STAGES, Arrays, Stage
+from postmood.export.graphs.torch_stage import TorchStage
 from postmood.serving.models.backend import BatchedModel
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from postmood.backends.tensorrt import import_tensorrt, logger, platform
+from postmood.backends.tensorrt import import_tensorrt, logger
 from postmood.core.errors import PostmoodError
 from postmood.core.stages import usual_shapes
 from postmood.core.storage import atomic_write, cache_folder, key_of
@@ -29,11 +29,11 @@ def profile_ranges(shapes: InputShapes, max_batch: int) -> dict[str, ShapeRange]
     }
 
 
-def build_engine(graph: onnx.ModelProto, shapes: InputShapes, max_batch: int) -> bytes:
+def build_engine(graph: onnx.ModelProto, shapes: InputShapes, max_batch: int, platform: Mapping[str, str]) -> bytes:
     """For this machine's GPU. Kernel timings are cached, so later builds are quicker."""
     tensorrt = import_tensorrt()
     builder, network, config = prepare_build(tensorrt, graph, shapes, max_batch)
-    timings = cache_folder() / "tensorrt" / f"timings-{key_of(platform())}"
+    timings = cache_folder() / "tensorrt" / f"timings-{key_of(platform)}"
     cache = config.create_timing_cache(timings.read_bytes() if timings.exists() else b"")
     config.set_timing_cache(cache, False)
     plan = finish_build(builder, network, config)
