@@ -2,12 +2,12 @@
 
 import json
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from postmood.core.posts import Post, PostId, Result
+from postmood.core.posts import ByLabel, Post, PostId, Result
 from postmood.core.stages import Array, Arrays, Tensor
 
 ENSEMBLE, PIPELINE, DESCRIBE = "postmood", "pipeline", "describe"
@@ -19,7 +19,8 @@ REFUSED = "try again: "
 IMAGE, TEXT, OCR_OVERRIDE = INPUTS = tuple(Tensor(name, "object", (1,)) for name in ("IMAGE", "TEXT", "OCR_OVERRIDE"))
 LABEL, OCR_TEXT, MODEL, WARNINGS = (Tensor(name, "object", (1,)) for name in ("LABEL", "OCR_TEXT", "MODEL", "WARNINGS"))
 PROBABILITIES, LABELS = Tensor("PROBABILITIES", "float32", ("labels",)), Tensor("LABELS", "object", ("labels",))
-OUTPUTS = (LABEL, PROBABILITIES, LABELS, OCR_TEXT, MODEL, WARNINGS)
+IMAGE_ALONE, TEXT_ALONE = (Tensor(name, "float32", ("labels",)) for name in ("IMAGE_ALONE", "TEXT_ALONE"))
+OUTPUTS = (LABEL, PROBABILITIES, LABELS, OCR_TEXT, MODEL, WARNINGS, IMAGE_ALONE, TEXT_ALONE)
 FILE, CONTENT = (Tensor(name, "object", (1,)) for name in ("FILE", "CONTENT"))
 
 
@@ -66,13 +67,20 @@ def inputs_of(post: Post) -> Arrays:
 
 
 def results_to_tensors(results: Sequence[Result]) -> Arrays:
+    def by_label(rows: Iterable[ByLabel | None]) -> Array:
+        # Zeros stand for None, since Triton cannot write NaN in JSON.
+        nothing = [0.0] * len(results[0].probabilities)
+        return np.array([list(row.values()) if row else nothing for row in rows], np.float32)
+
     return {
         LABEL.name: text_column([result.label for result in results]),
-        PROBABILITIES.name: np.array([list(result.probabilities.values()) for result in results], np.float32),
+        PROBABILITIES.name: by_label(result.probabilities for result in results),
         LABELS.name: np.array([[label.encode() for label in result.probabilities] for result in results], object),
         OCR_TEXT.name: text_column([result.ocr_text for result in results]),
         MODEL.name: text_column([result.model for result in results]),
         WARNINGS.name: text_column([json.dumps(result.warnings) for result in results]),
+        IMAGE_ALONE.name: by_label(result.image_alone for result in results),
+        TEXT_ALONE.name: by_label(result.text_alone for result in results),
     }
 
 
@@ -80,5 +88,8 @@ def first_result(post_id: PostId, outputs: Arrays) -> Result:
     row = {name: array[0] for name, array in outputs.items()}
     labels = [label.decode() for label in row[LABELS.name]]
     label, ocr_text, model, warnings = (row[tensor.name][0].decode() for tensor in (LABEL, OCR_TEXT, MODEL, WARNINGS))
-    probabilities = dict(zip(labels, row[PROBABILITIES.name].tolist(), strict=True))
-    return Result(post_id, label, probabilities, ocr_text, model, json.loads(warnings))
+    whole, image_alone, text_alone = (
+        dict(zip(labels, row[tensor.name].tolist(), strict=True)) for tensor in (PROBABILITIES, IMAGE_ALONE, TEXT_ALONE)
+    )
+    alone = (one if any(one.values()) else None for one in (image_alone, text_alone))
+    return Result(post_id, label, whole, ocr_text, model, json.loads(warnings), *alone)
