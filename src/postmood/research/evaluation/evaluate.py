@@ -1,89 +1,117 @@
-"""An exported model's scores on labelled posts, whole and in slices."""
+"""The scores of what `predict` answers for labelled posts, whole and in slices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from postmood.backends.targets import Target
 from postmood.core.checkpoint import Checkpoint, Manifest
 from postmood.core.errors import PostmoodError
-from postmood.core.parallel import ordered_map, usable_cores
-from postmood.core.posts import Failure, Outcome, Result
-from postmood.core.stages import Array
-from postmood.export.bundles import checkpoint_bundle
-from postmood.inference.classifier import Classifier
-from postmood.preprocess.prepare import View
+from postmood.core.posts import ByLabel, Failure, Result
+from postmood.inference.engine import Engine
 from postmood.research.datasets.copies import fingerprints
 from postmood.research.datasets.examples import TEST, VALIDATION, Dataset, Example
-from postmood.research.datasets.samples import Sample, read_samples
+from postmood.research.evaluation.answers import Answer, answers_of
 from postmood.research.evaluation.metrics import Predictions
 
 ALL = "all"
+_WORST_MISTAKES = 12
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    model: Manifest
+    models: list[Manifest]
     subject: str
     notes: list[str]
-    unreadable: list[Failure]
+    answers: list[Answer]
     slices: dict[str, Predictions]
-    """The first is every post."""
-    representations: Array
+    """The first is every post, in the order of `answers`."""
+
+    @property
+    def model_names(self) -> str:
+        return " and ".join(model.name for model in self.models)
+
+    @property
+    def title(self) -> str:
+        return f"{self.model_names} on {self.subject}"
 
     @property
     def overall(self) -> Predictions:
         return self.slices[ALL]
+
+    @property
+    def refused(self) -> list[Failure]:
+        return [answer.outcome for answer in self.answers if isinstance(answer.outcome, Failure)]
+
+    def worst_mistakes(self) -> list[tuple[Example, Result]]:
+        """The wrong answers that gave the true label the least probability."""
+        wrong = [
+            (one.example, one.result) for one in self.answers if one.result and one.result.label != one.example.label
+        ]
+        return sorted(wrong, key=lambda pair: pair[1].probabilities[pair[0].label])[:_WORST_MISTAKES]
 
     def scores(self) -> dict[str, dict[str, Any]]:
         return {name: one.scores() | {"intervals": one.intervals()} for name, one in self.slices.items()}
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "model": self.model.name,
+            "model": self.model_names,
             "data": self.subject,
             "notes": self.notes,
-            "unreadable": [failure.to_dict() for failure in self.unreadable],
-            "labels": self.model.labels,
+            "refused": [failure.to_dict() for failure in self.refused],
+            "labels": self.overall.labels,
             "confusion": self.overall.confusion().tolist(),
             "scores": self.scores(),
+            "worst_mistakes": [
+                {"true_label": example.label, "text": example.post.text} | result.to_dict()
+                for example, result in self.worst_mistakes()
+            ],
         }
 
 
-def evaluate(checkpoint: Checkpoint, target: Target, dataset: Dataset, split: str | None = None) -> Evaluation:
+def evaluate(
+    checkpoints: Sequence[Checkpoint], target: Target, dataset: Dataset, split: str | None = None
+) -> Evaluation:
     target.check_available()
-    manifest, seen = checkpoint.manifest, checkpoint.seen()
-    examples, split, notes = _chosen(dataset.spelled_as(manifest.labels), split, seen)
-    replace(dataset, examples=examples).check_labels(manifest.labels)
-    samples, unreadable = read_samples(examples, manifest)
-    bundle = checkpoint_bundle(checkpoint, target)
-    classifier = Classifier(bundle, target.stages_in(bundle), target.shapes)
-    views, representations = _predict(classifier, manifest, samples)
-    overall = views.pop(View.POST)
-    if foreign := sum(not manifest.reads_script(sample.post.script) for sample in samples):
-        notes.append(
-            f"{foreign} posts are in a script that the model does not read. They are scored here; predict refuses them."
-        )
+    models = [checkpoint.manifest for checkpoint in checkpoints]
+    labels, seen = models[0].labels, {one for checkpoint in checkpoints for one in checkpoint.seen()}
+    if any(set(model.labels) != set(labels) for model in models):
+        raise PostmoodError("models that are evaluated together need the same labels")
+    examples, split, notes = _chosen(dataset.spelled_as(labels), split, seen)
+    replace(dataset, examples=examples).check_labels(labels)
+    answers = answers_of(Engine.local(checkpoints, target).load(), examples)
+    known = [_known_parts(example, seen) for example in examples]
+    notes += _training_note(sum(map(_is_known, known)), len(examples)) + _refusal_note(answers)
+    overall = _predictions(labels, [(one.example.label, one.result and one.result.probabilities) for one in answers])
     slices = {ALL: overall}
-    for name, belongs in _memberships(samples, seen, manifest).items():
-        if 0 < sum(belongs) < len(samples):
+    for name, belongs in ({"not_in_training": [not any(one) for one in known]} | _memberships(answers)).items():
+        if 0 < sum(belongs) < len(answers):
             slices[name] = overall.where(np.array(belongs))
-    slices |= {view.value: predictions for view, predictions in views.items()}
-    return Evaluation(manifest, f"{dataset.name}, {split} posts", notes, unreadable, slices, representations)
+    slices |= _modalities_alone(labels, answers)
+    for source in dict.fromkeys(example.source for example in examples if example.source):
+        slices[f"source:{source}"] = overall.where(np.array([example.source == source for example in examples]))
+    return Evaluation(models, f"{dataset.name}, {split} posts", notes, answers, slices)
+
+
+def _known_parts(example: Example, seen: set[int]) -> list[bool]:
+    """For the post's text and its image, whether the model was trained or validated on it."""
+    return [fingerprint in seen for fingerprint in fingerprints(example.post)]
+
+
+def _is_known(parts: list[bool]) -> bool:
+    return bool(parts) and all(parts)
 
 
 def _chosen(dataset: Dataset, split: str | None, seen: set[int]) -> tuple[list[Example], str, list[str]]:
     """Held-out posts, unless others are asked for."""
     if split is None and dataset.part(None):
-        examples = dataset.examples
-        new = [one for one in examples if not ((prints := fingerprints(one.post)) and seen.issuperset(prints))]
-        if not new:
-            return examples, ALL, ["The model was trained on all of these posts, so these scores overstate it."]
-        if len(new) == len(examples):
-            return examples, ALL, []
-        return new, "held-out", [f"{len(examples) - len(new)} posts that the model was trained on are left out."]
+        new = [example for example in dataset.examples if not _is_known(_known_parts(example, seen))]
+        left_out = len(dataset.examples) - len(new)
+        if not new or not left_out:
+            return dataset.examples, ALL, []
+        return new, "held-out", [f"Left out: {_posts(left_out)} that the model was trained or validated on."]
     split = split or (TEST if dataset.part(TEST) else VALIDATION)
     examples = dataset.examples if split == ALL else dataset.part(split)
     if not examples:
@@ -91,38 +119,52 @@ def _chosen(dataset: Dataset, split: str | None, seen: set[int]) -> tuple[list[E
     return examples, split, []
 
 
-def _memberships(samples: list[Sample], seen: set[int], model: Manifest) -> dict[str, list[bool]]:
+def _training_note(known: int, total: int) -> list[str]:
+    share = "all" if known == total else f"{known:,}"
+    note = f"The model was trained or validated on {share} of these posts, so these scores overstate it."
+    return [note] if known else []
+
+
+def _refusal_note(answers: list[Answer]) -> list[str]:
+    failures = [answer.outcome for answer in answers if isinstance(answer.outcome, Failure)]
+    if not failures:
+        return []
+    first = f"The first is post {failures[0].id}: {failures[0].error}"
+    if len(failures) == len(answers):
+        raise PostmoodError(f"no post could be scored. {first}")
+    return [f"Counted as wrong: {_posts(len(failures))} that predict gives no answer for. {first}."]
+
+
+def _posts(count: int) -> str:
+    return f"{count:,} post{'' if count == 1 else 's'}"
+
+
+def _memberships(answers: list[Answer]) -> dict[str, list[bool]]:
+    has_ocr_text = [answer.result and bool(answer.result.ocr_text) for answer in answers]
+    by_ocr_text = {
+        "with_ocr_text": [has is True for has in has_ocr_text],
+        "without_ocr_text": [has is False for has in has_ocr_text],
+    }
     return {
-        "not_in_training": [seen.isdisjoint(fingerprints(sample.example.post)) for sample in samples],
-        "in_a_script_that_it_reads": [model.reads_script(sample.post.script) for sample in samples],
-        "with_ocr_text": [bool(sample.post.ocr_text) for sample in samples],
-        "without_ocr_text": [not sample.post.ocr_text for sample in samples],
-        "with_discrepancy": [sample.example.is_discrepant is True for sample in samples],
-        "without_discrepancy": [sample.example.is_discrepant is False for sample in samples],
+        "answered": [answer.result is not None for answer in answers],
+        **(by_ocr_text if any(has_ocr_text) else {}),
+        "with_discrepancy": [answer.example.is_discrepant is True for answer in answers],
+        "without_discrepancy": [answer.example.is_discrepant is False for answer in answers],
     }
 
 
-def _scored_views(sample: Sample, model: Manifest) -> list[View]:
-    """A modality is scored alone where it has its own label, and the model reads both."""
-    own_labels = {View.TEXT: sample.example.text_label, View.IMAGE: sample.example.image_label}
-    alone = [view for view, label in own_labels.items() if label and sample.seen(view, model)]
-    return [View.POST, *alone] if model.image_encoder and model.reads_text else [View.POST]
+def _modalities_alone(labels: list[str], answers: list[Answer]) -> dict[str, Predictions]:
+    """A modality is scored against its own label, wherever it has one and the result gives its verdict."""
+    answered = [(answer.example, answer.result) for answer in answers if answer.result]
+    verdicts = {
+        "text_alone": [(example.text_label, result.text_alone) for example, result in answered],
+        "image_alone": [(example.image_label, result.image_alone) for example, result in answered],
+    }
+    scored = {name: [(label, one) for label, one in pairs if label and one] for name, pairs in verdicts.items()}
+    return {name: _predictions(labels, pairs) for name, pairs in scored.items() if pairs}
 
 
-def _predict(classifier: Classifier, model: Manifest, samples: list[Sample]) -> tuple[dict[View, Predictions], Array]:
-    """Also each whole post's representation."""
-
-    def judge(sample: Sample) -> dict[View, tuple[Outcome, Array | None]]:
-        if sample.pixels_file:
-            sample = replace(sample, post=replace(sample.post, pixels=np.load(sample.pixels_file)))
-        views = _scored_views(sample, model)
-        return dict(zip(views, classifier.classify([sample.post.shown(view) for view in views]), strict=True))
-
-    answers = list(tqdm(ordered_map(judge, samples, usable_cores()), "Scoring", len(samples), disable=None))
-    predictions = {}
-    for view in View:
-        results = [(sample, answer[view][0]) for sample, answer in zip(samples, answers, strict=True) if view in answer]
-        if results:  # none is a failure: those that the model cannot judge were left out as unreadable
-            probabilities = np.array([list(cast(Result, result).probabilities.values()) for _, result in results])
-            predictions[view] = Predictions.of(model.labels, [one.label(view) for one, _ in results], probabilities)
-    return predictions, np.array([answer[View.POST][1] for answer in answers])
+def _predictions(labels: list[str], pairs: Sequence[tuple[str, ByLabel | None]]) -> Predictions:
+    """Each pair is a true label and the probabilities that were answered, if any were."""
+    rows = [[answered[label] if answered else 0.0 for label in labels] for _, answered in pairs]
+    return Predictions.of(labels, [truth for truth, _ in pairs], np.array(rows))

@@ -3,13 +3,13 @@
 import io
 import warnings
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import count, cycle
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.manifold import TSNE
 
 from postmood.core.stages import Array
@@ -17,17 +17,19 @@ from postmood.research.evaluation.metrics import Predictions
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the markers differ too.
 _COLOURS = ["#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#000000"]
+_SENTIMENT_COLOURS = {"positive": "#0b7a5a", "neutral": "#98a0b0", "negative": "#b8324b"}
 _MARKERS = "os^DvP"
 _MOST_POINTS, _FEWEST_POINTS = 2000, 5
 # Labels are users' text: the browser draws them, in any script, and a dollar sign starts no formula.
 _PLAIN_TEXT: Any = {"svg.fonttype": "none", "text.parse_math": False}
 
 
-def training_curves(epochs: Sequence[dict[str, Any]]) -> str | None:
+def training_curves(epochs: Sequence[dict[str, Any]]) -> list[str]:
+    """A figure of the losses and one of the validation accuracy, or none if there was no training."""
     if not epochs:
-        return None
-    figure = Figure((9, 3.4), layout="constrained")
-    losses, accuracy = figure.subplots(1, 2, width_ratios=(3, 2))
+        return []
+    figures = [Figure((6, 3.6), layout="constrained") for _ in range(2)]
+    losses, accuracy = (figure.subplots() for figure in figures)
     names = [name for name in epochs[0] if name != "epoch"]
     for name, colour, marker in zip(names, cycle(_COLOURS), cycle(_MARKERS)):
         axes = accuracy if name == "validation_accuracy" else losses
@@ -35,9 +37,11 @@ def training_curves(epochs: Sequence[dict[str, Any]]) -> str | None:
         axes.plot(range(1, len(epochs) + 1), values, color=colour, marker=marker, label=name.replace("_", " "))
     for axes, quantity in ((losses, "loss"), (accuracy, "validation accuracy")):
         axes.set(xlabel="epoch", ylabel=quantity)
+        axes.spines[["top", "right"]].set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    accuracy.yaxis.set_major_formatter(PercentFormatter(1, 1))
     losses.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return _svg(figure)
+    return list(map(_svg, figures))
 
 
 @matplotlib.rc_context(_PLAIN_TEXT)
@@ -48,13 +52,14 @@ def representation_map(representations: Array, predictions: Predictions) -> str 
         return None
     tsne = TSNE(perplexity=min(30, (len(shown) - 1) / 3), init="random", random_state=0)
     (x, y), truth = tsne.fit_transform(representations[shown]).T, predictions.truth[shown]
-    figure = Figure((7, 5), layout="constrained")
+    figure = Figure((7, 4.2), layout="constrained")
     axes = figure.subplots()
+    colours = [_SENTIMENT_COLOURS.get(label, other) for label, other in zip(predictions.labels, cycle(_COLOURS))]
     dots = [
         axes.scatter(x[truth == index], y[truth == index], 16, color=colour, marker=marker, alpha=0.75, linewidths=0)
-        for index, colour, marker in zip(range(len(predictions.labels)), cycle(_COLOURS), cycle(_MARKERS))
+        for index, colour, marker in zip(count(), colours, cycle(_MARKERS))
     ]
-    axes.set(xticks=[], yticks=[])
+    axes.set_axis_off()
     axes.legend(dots, predictions.labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return _svg(figure)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_PERCENTAGES = {
+HEADINGS = {
     "accuracy": "accuracy",
     "weighted_f1": "weighted F1",
     "macro_f1": "macro F1",
@@ -23,15 +23,23 @@ def markdown(table: Table) -> str:
 
 def score_table(scores: Mapping[str, Mapping[str, Any]], labels: Sequence[str]) -> Table:
     """A row for each named set of scores, with intervals where it has them."""
-    table: list[list[object]] = [
-        ["", "posts", *_PERCENTAGES.values(), "calibration error", f"recall: {', '.join(labels)}"]
-    ]
+    table: list[list[object]] = [["", "posts", *HEADINGS.values(), "calibration error", f"recall: {', '.join(labels)}"]]
     for name, one in scores.items():
-        recalls = ", ".join(f"{one['recall'][label]:.2f}" if label in one["recall"] else "-" for label in labels)
-        percentages = [_percentage(one[key], one.get("intervals", {}).get(key)) for key in _PERCENTAGES]
-        table.append([name.replace("_", " "), one["posts"], *percentages, f"{one['calibration_error']:.3f}", recalls])
+        recalls = ", ".join(percent(one["recall"].get(label)) for label in labels)
+        cells = [f"{percent(one[key])} {span(one.get('intervals', {}).get(key))}".strip() for key in HEADINGS]
+        table.append([row_title(name), one["posts"], *cells, percent(one["calibration_error"]), recalls])
     return table
 
 
-def _percentage(value: float, interval: Sequence[float] | None) -> str:
-    return f"{100 * value:.1f}" + (f" ({100 * interval[0]:.1f}-{100 * interval[1]:.1f})" if interval else "")
+def row_title(name: str) -> str:
+    """A slice's key in words. What follows a colon is a file's name, and stays as it is."""
+    kind, colon, file = name.partition(":")
+    return kind.replace("_ocr_", "_OCR_").replace("_", " ") + (f": {file}" if colon else "")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return f"({100 * interval[0]:.1f}-{100 * interval[1]:.1f})" if interval else ""
