@@ -36,10 +36,10 @@ def report_recovery() -> None:
         try:
             next(line for line in serve.stdout if line.startswith("postmood is ready"))
             client.predict(text="before")
-            next(child for child in serve.children(recursive=True) if "/prepare/" in str(child.cmdline())).kill()
+            next(child for child in serve.children(recursive=True) if "/engine/" in str(child.cmdline())).kill()
             start = time.perf_counter()
             client.predict(text="after")
-            print(f"Answered again {time.perf_counter() - start:.1f} s after its only `prepare` process was killed")
+            print(f"Answered again {time.perf_counter() - start:.1f} s after its only `engine` process was killed")
         finally:
             serve.terminate()
 

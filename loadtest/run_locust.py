@@ -23,9 +23,8 @@ from loadtest.watching import watched
 from loadtest.workload import load_posts
 from postmood import Client, Failure
 from postmood.core.checkpoint import DEFAULT_MODELS
-from postmood.core.protocol import Endpoints
+from postmood.core.protocol import ENGINE, Endpoints
 from postmood.examples import POSTS_FILE
-from postmood.serving.names import ADMIT
 
 
 def parse(words: Sequence[str] | None = None) -> argparse.Namespace:
@@ -79,7 +78,7 @@ def run_scenario(scenario: str, arguments: argparse.Namespace, endpoints: Endpoi
 
 def _admission_limit(endpoints: Endpoints) -> int:
     with InferenceServerClient(endpoints.grpc) as triton:
-        return int(triton.get_model_config(ADMIT).config.parameters["max_posts"].string_value)
+        return int(triton.get_model_config(ENGINE).config.parameters["max_posts"].string_value)
 
 
 def _locust_requests(address: str, plan: dict[str, Any], processes: int) -> tuple[float, list[Any]]:

@@ -148,7 +148,7 @@ def test_fp16_graphs_agree_with_fp32_and_nothing_overflows(graphs, real_calls, s
 def test_serve_refuses_a_stale_engine_with_the_command_that_rebuilds_it(tmp_path):
     ExportRecord(["base"], "tensorrt", {"tensorrt": "8.6.1", "gpu": "Tesla T4"}, {}).save(tmp_path)
     with pytest.raises(PostmoodError, match="Tesla T4") as error:
-        ExportRecord.load(tmp_path).check_platform(tmp_path)
+        ExportRecord.load(tmp_path).check_servable(tmp_path)
     assert f"postmood export --model base --target tensorrt -o {tmp_path}" in str(error.value)
     ports = [f"--{service}-port=0" for service in ("grpc", "http", "metrics")]
     assert str(error.value) in postmood("serve", "--repository", tmp_path, *ports).stderr

@@ -1,6 +1,6 @@
 """The whole job in this process: prepare, OCR, classify."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from postmood.core.checkpoint import DEFAULT_MODELS, Models, find_checkpoints
 from postmood.core.errors import PostmoodError, needs_extra
 from postmood.core.parallel import usable_cores
 from postmood.core.posts import Failure, Outcome, Post
+from postmood.explanation.result import Explanation
 
 if TYPE_CHECKING:
     from postmood.inference.engine import Engine
@@ -46,6 +47,16 @@ class Pipeline(Predictor):
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
         with self._open_engine() as engine:
             return engine.predict(posts)
+
+    def _explain(
+        self, post: Post, samples: int, seed: int, progress: bool, cancelled: Callable[[], bool] | None
+    ) -> Explanation:
+        with needs_extra("explain"):
+            from postmood.explanation.explainer import explain
+            from postmood.explanation.lime_weights import Sampling
+
+        with self._open_engine() as engine:
+            return explain(post, engine, Sampling(samples, seed, self.workers, progress, cancelled))
 
     def _open_engine(self) -> "nullcontext[Engine]":
         if self._engine is None:

@@ -2,16 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from postmood.core.errors import PostError, needs_extra
+from postmood.core.errors import PostError
 from postmood.core.parallel import chunked, ordered_map
 from postmood.core.posts import Failure, ImageSource, Outcome, Post, PostId, Result
 from postmood.explanation.result import DEFAULT_SAMPLES, Explanation
-
-if TYPE_CHECKING:
-    from postmood.inference.engine import Engine
 
 
 class Predictor(ABC):
@@ -47,16 +43,12 @@ class Predictor(ABC):
         cancelled: Callable[[], bool] | None = None,
     ) -> Explanation:
         """Why `predict` gives its answer. `samples` is for each of the image, the text and the OCR text."""
-        with needs_extra("explain"):
-            from postmood.explanation.explainer import explain
-            from postmood.explanation.lime_weights import Sampling
-
-        with self._open_engine() as engine:
-            post = Post(id=id, image=image, text=text, ocr_text=ocr_text)
-            return explain(post, engine, Sampling(samples, seed, self.workers, progress, cancelled))
+        return self._explain(Post(id=id, image=image, text=text, ocr_text=ocr_text), samples, seed, progress, cancelled)
 
     @abstractmethod
-    def _open_engine(self) -> "AbstractContextManager[Engine]": ...
+    def _explain(
+        self, post: Post, samples: int, seed: int, progress: bool, cancelled: Callable[[], bool] | None
+    ) -> Explanation: ...
 
     @abstractmethod
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:

@@ -1,8 +1,6 @@
 """Run tritonserver with the postmood ensemble, and watch over it. SIGHUP reloads the checkpoint."""
 
-import subprocess
 import sys
-import tempfile
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -25,8 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     with needs_extra("server"):
+        from postmood.serving.supervisor.leftovers import scratch_folder
+        from postmood.serving.supervisor.process import check_can_serve
         from postmood.serving.supervisor.server import running_server
-        from postmood.serving.supervisor.tritonserver import check_can_serve
         from postmood.serving.supervisor.watchdog import Source, reload_requests, supervise
 
     if arguments.repository and (arguments.model or arguments.target):
@@ -34,16 +33,17 @@ def run(arguments: Namespace) -> int:
     endpoints = Endpoints(arguments.host, arguments.grpc_port, arguments.http_port, arguments.metrics_port)
     check_can_serve(endpoints)
     reload_requested = reload_requests()
-    with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="postmood-") as scratch:
+    with suppress(KeyboardInterrupt), scratch_folder() as scratch:
         source = Source(arguments.repository)
         if not arguments.repository:
-            (models, target), repository = models_and_target(arguments), Path(scratch, "repository")
+            (models, target), repository = models_and_target(arguments), scratch / "repository"
             options = [*(f"--model={model}" for model in models), f"--target={target}", f"--output={repository}"]
             source = Source(repository, [sys.executable, "-m", "postmood", "export", *options])
-            if status := subprocess.call(source.export_command or [], stdout=subprocess.DEVNULL):
-                return status
-        gate_settings = {"max_posts": arguments.max_posts, "cache_megabytes": arguments.cache_megabytes}
-        with running_server(source.repository, endpoints, None, **gate_settings) as server:
+            with source.exporting() as export:
+                if status := export.wait():
+                    return status
+        limits = {"max_posts": arguments.max_posts, "cache_megabytes": arguments.cache_megabytes}
+        with running_server(source.repository, endpoints, None, **limits) as server:
             addresses = ", ".join(f"{service} {endpoints.host}:{port}" for service, port in endpoints.ports.items())
             print(f"postmood is ready: {addresses}", flush=True)
             supervise(server, source, reload_requested)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Event
 from typing import Any, Self
 
 from postmood.clients.client import LOCAL_SERVER, Client
@@ -29,7 +30,13 @@ class AsyncClient:
         return await asyncio.wrap_future(self._threads.submit(call))
 
     async def explain(self, image: ImageSource = None, text: str | None = None, **options: Any) -> Explanation:
-        return await asyncio.wrap_future(self._threads.submit(self._client.explain, image, text, **options))
+        """Cancelling the task that awaits this also cancels the request."""
+        ended = Event()
+        call = partial(self._client.explain, image, text, **{"cancelled": ended.is_set} | options)
+        try:
+            return await asyncio.wrap_future(self._threads.submit(call))
+        finally:
+            ended.set()
 
     async def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
         return [outcome async for outcome in self.predict_many(posts)]

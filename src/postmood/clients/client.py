@@ -1,24 +1,23 @@
 """The client of a postmood server."""
 
+import json
 import random
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import BoundedSemaphore, Event
-from typing import TYPE_CHECKING
 
 from postmood.api.predictor import Predictor
-from postmood.clients.probe import probe
-from postmood.clients.transport import Connection, NoAnswerError, RefusedError, Transport
-from postmood.core.errors import PostError, PostmoodError, needs_extra
+from postmood.clients.transport import Connection, NoAnswerError, RefusedError, Request, Transport
+from postmood.core.errors import CancelledError, PostError, PostmoodError, needs_extra
 from postmood.core.posts import Failure, Outcome, Post
-from postmood.core.protocol import ENSEMBLE, Endpoints, first_result, inputs_of
+from postmood.core.protocol import ENSEMBLE, EXPLAINER, EXPLANATION, SAMPLES, SEED, Endpoints, first_result, inputs_of
 from postmood.core.stages import Arrays
-
-if TYPE_CHECKING:
-    from postmood.inference.engine import Engine
+from postmood.explanation.result import DEFAULT_SAMPLES, Explanation
 
 DEFAULT_TIMEOUT = 120
 LOCAL_SERVER = Endpoints().grpc
@@ -46,6 +45,7 @@ class Client(Predictor):
     ) -> None:
         super().__init__(workers, batch_size=1)
         self._transport = _transport(server, headers, ca_file)
+        self._another = partial(Client, server, timeout=timeout, retry=retry, headers=headers, ca_file=ca_file)
         self._timeout, self._retry = timeout, retry
         self._slots, self._closed, self._was_reached = BoundedSemaphore(workers), Event(), False
 
@@ -54,33 +54,50 @@ class Client(Predictor):
 
     def probe(self) -> None:
         """Raise unless the server can make a real inference, or is up but too busy to."""
-        probe(self._transport, self._timeout)
+        with suppress(RefusedError):
+            self._transport.probe(self._timeout)
 
-    def _open_engine(self) -> "AbstractContextManager[Engine]":
-        from postmood.clients.remote_steps import remote_steps
+    def _explain(
+        self, post: Post, samples: int, seed: int, progress: bool, cancelled: Callable[[], bool] | None
+    ) -> Explanation:
+        request = Request(EXPLAINER, inputs_of(post), {SAMPLES: int(samples), SEED: int(seed)})
+        timeout = self._timeout * max(1, samples / DEFAULT_SAMPLES)
+        outputs = (
+            self._until_cancelled(request, timeout, cancelled) if cancelled else self._until_answered(request, timeout)
+        )
+        return Explanation.from_dict(json.loads(outputs[EXPLANATION.name].item()) | {"id": post.id})
 
-        return remote_steps(self._infer_until_answered)
+    def _until_cancelled(self, request: Request, timeout: float, cancelled: Callable[[], bool]) -> Arrays:
+        """The request has a connection of its own, because closing that is what tells the server to stop."""
+        with self._another() as client:
+            client._was_reached, thread = self._was_reached, ThreadPoolExecutor(1)
+            answer = thread.submit(client._until_answered, request, timeout)
+            thread.shutdown(wait=False)
+            while not (cancelled() or self._closed.is_set()):
+                if wait([answer], _FIRST_WAIT_SECONDS).done:
+                    return answer.result()
+        raise CancelledError("the explanation was cancelled")
 
     def _ask(self, post: Post) -> Outcome:
         try:
             with self._slots:
-                return first_result(post.id, self._infer_until_answered(ENSEMBLE, inputs_of(post)))
+                return first_result(post.id, self._until_answered(Request(ENSEMBLE, inputs_of(post)), self._timeout))
         except PostError as error:
             return Failure(post.id, str(error))
 
-    def _infer_until_answered(self, model: str, inputs: Arrays) -> Arrays:
+    def _until_answered(self, request: Request, timeout: float) -> Arrays:
         start, longest_wait = time.monotonic(), _FIRST_WAIT_SECONDS
         while not self._closed.is_set():
             try:
-                outputs = self._transport.infer(model, inputs, max(0.001, start + self._timeout - time.monotonic()))
+                outputs = self._transport.infer(request, max(0.001, start + timeout - time.monotonic()))
             except NoAnswerError as error:
                 self._was_reached |= isinstance(error, RefusedError)
-                patience = self._timeout if self._was_reached else min(self._timeout, _FIRST_CONTACT_SECONDS)
+                patience = timeout if self._was_reached else min(timeout, _FIRST_CONTACT_SECONDS)
                 # At random, so that clients which were refused together do not return together.
-                wait = random.uniform(longest_wait / 2, longest_wait)
-                if not self._retry or time.monotonic() + wait > start + patience:
+                pause = random.uniform(longest_wait / 2, longest_wait)
+                if not self._retry or time.monotonic() + pause > start + patience:
                     raise
-                self._closed.wait(wait)
+                self._closed.wait(pause)
                 longest_wait = min(2 * longest_wait, _LONGEST_WAIT_SECONDS)
             else:
                 self._was_reached = True

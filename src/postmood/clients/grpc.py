@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import grpc
-from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
+import urllib3
+from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput, InferRequestedOutput
 from tritonclient.utils import np_to_triton_dtype
 
-from postmood.clients.transport import Connection, Transport
+from postmood.clients.transport import Connection, NoAnswerError, RefusedError, Request, ServerError, Transport
+from postmood.core.errors import PostmoodError
+from postmood.core.protocol import ENGINE, EXPLAINER, EXPLANATION, REFUSED
 from postmood.core.stages import Arrays
 
 _CHANNEL = {
@@ -19,7 +22,11 @@ _CHANNEL = {
     "grpc.max_reconnect_backoff_ms": 1000,
     "grpc.use_local_subchannel_pool": 1,
 }
-_FINAL = ("UNAUTHENTICATED", "PERMISSION_DENIED", "NOT_FOUND", "UNIMPLEMENTED", "INVALID_ARGUMENT")
+_KINDS: dict[str, type[PostmoodError]] = {
+    "INTERNAL": ServerError,
+    **dict.fromkeys(["UNAUTHENTICATED", "PERMISSION_DENIED", "NOT_FOUND", "UNIMPLEMENTED"], PostmoodError),
+    "INVALID_ARGUMENT": PostmoodError,
+}
 
 
 class GrpcTransport(Transport):
@@ -31,16 +38,47 @@ class GrpcTransport(Transport):
         self._triton = InferenceServerClient(connection.address, creds=credentials, channel_args=list(_CHANNEL.items()))
         self._headers = {name.lower(): value for name, value in (connection.headers or {}).items()}
 
-    def infer(self, model: str, inputs: Arrays, timeout: float) -> Arrays:
+    def infer(self, request: Request, timeout: float) -> Arrays:
         tensors = [
             InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
-            for name, array in inputs.items()
+            for name, array in request.inputs.items()
         ]
         try:
-            response = self._triton.infer(model, tensors, client_timeout=timeout, headers=self._headers)
+            # An ensemble does not tell its step when a client hangs up, so the engine is called without one.
+            response = self._triton.infer(
+                ENGINE,
+                tensors,
+                outputs=[InferRequestedOutput(EXPLANATION.name)] if request.ensemble == EXPLAINER else None,
+                client_timeout=timeout,
+                headers=self._headers,
+                parameters=request.parameters,
+            )
         except InferenceServerException as error:
-            raise self.failure(str(error), is_final=str(error.status()).endswith(_FINAL)) from error
+            raise self._failure(error, timeout) from error
         return {output.name: response.as_numpy(output.name) for output in response.get_response().outputs}
+
+    def _failure(self, error: InferenceServerException, timeout: float) -> PostmoodError:
+        message, status = str(error), str(error.status()).removeprefix("StatusCode.")
+        if status == "UNAVAILABLE":
+            # A lost connection has the same status as a refusal, but a server that refuses is still there to ask.
+            if REFUSED in message or self._is_ready(timeout):
+                return self.failure(message, RefusedError)
+            if self._speaks_http():
+                message = "that is an HTTP port; name the gRPC port, or start the address with http://"
+        return self.failure(message, _KINDS.get(status, NoAnswerError))
+
+    def _speaks_http(self) -> bool:
+        try:
+            url = f"http://{self.connection.address}/v2/health/live"
+            return not self.connection.uses_tls and urllib3.request("GET", url, timeout=1, retries=False).status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    def _is_ready(self, timeout: float) -> bool:
+        try:
+            return bool(self._triton.is_model_ready(ENGINE, headers=self._headers, client_timeout=timeout))
+        except (InferenceServerException, ValueError):  # gRPC raises the latter once the channel is closed.
+            return False
 
     def close(self) -> None:
         self._triton.close()

@@ -10,18 +10,23 @@ import numpy as np
 from postmood.core.posts import ByLabel, Post, PostId, Result
 from postmood.core.stages import Array, Arrays, Tensor
 
-ENSEMBLE, PIPELINE, DESCRIBE = "postmood", "pipeline", "describe"
+ENSEMBLE, EXPLAINER = "postmood", "explain"
+ENGINE = "engine"
+"""The model behind both ensembles. It has the inputs and outputs of both."""
+MAX_POSTS_PER_REQUEST = 64
 IN_FLIGHT_METRIC = "postmood_posts_in_flight"
-# Triton reports every error from inside an ensemble in one way; these mark a post's fault, and overload.
-BAD_POST = "bad post: "
-REFUSED = "try again: "
+# These start the engine's own error messages, which Triton may then put its own words in front of.
+BAD_POST, BAD_REQUEST, REFUSED = "bad post: ", "bad request: ", "try again: "
+# These are request parameters. A probe's value says whether it is for the live checkpoints or a swap's candidates.
+SAMPLES, SEED, PROBE = "samples", "seed", "probe"
+LIVE, CANDIDATE = "live", "candidate"
 
 IMAGE, TEXT, OCR_OVERRIDE = INPUTS = tuple(Tensor(name, "object", (1,)) for name in ("IMAGE", "TEXT", "OCR_OVERRIDE"))
 LABEL, OCR_TEXT, MODEL, WARNINGS = (Tensor(name, "object", (1,)) for name in ("LABEL", "OCR_TEXT", "MODEL", "WARNINGS"))
 PROBABILITIES, LABELS = Tensor("PROBABILITIES", "float32", ("labels",)), Tensor("LABELS", "object", ("labels",))
 IMAGE_ALONE, TEXT_ALONE = (Tensor(name, "float32", ("labels",)) for name in ("IMAGE_ALONE", "TEXT_ALONE"))
 OUTPUTS = (LABEL, PROBABILITIES, LABELS, OCR_TEXT, MODEL, WARNINGS, IMAGE_ALONE, TEXT_ALONE)
-FILE, CONTENT = (Tensor(name, "object", (1,)) for name in ("FILE", "CONTENT"))
+EXPLANATION = Tensor("EXPLANATION", "object", (1,))
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,11 @@ class Endpoints:
     @property
     def http(self) -> str:
         return f"http://{self.host}:{self.http_port}"
+
+
+def pipeline_label(suffix: str) -> str:
+    """The in-flight metric has this label for posts on the checkpoints with that suffix."""
+    return f"pipeline{suffix}"
 
 
 def bytes_column(values: Sequence[bytes]) -> Array:

@@ -10,6 +10,7 @@ from postmood.backends.targets import find_target
 from postmood.core.errors import PostmoodError
 
 RECORD_FILE = "export.json"
+LAYOUT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class ExportRecord:
     platform: dict[str, str]
     files: dict[str, str]
     """Each file's checksum."""
+    layout_version: int = LAYOUT_VERSION
 
     def save(self, repository: Path) -> None:
         (repository / RECORD_FILE).write_text(json.dumps(asdict(self), indent=2) + "\n")
@@ -26,23 +28,16 @@ class ExportRecord:
     @classmethod
     def load(cls, repository: Path) -> Self:
         try:
-            return cls(**json.loads((repository / RECORD_FILE).read_bytes()))
+            return cls(**{"layout_version": 1} | json.loads((repository / RECORD_FILE).read_bytes()))
         except (OSError, ValueError, TypeError) as error:
-            raise PostmoodError(f"{repository} has no {RECORD_FILE} from `postmood export`") from error
+            command = shlex.join(["postmood", "export", "-o", str(repository)])
+            raise PostmoodError(f"{repository} has no {RECORD_FILE}, so it is not exported; run: {command}") from error
 
-    def check_platform(self, repository: Path) -> None:
+    def check_servable(self, repository: Path) -> None:
         models = (word for model in self.models for word in ("--model", model))
-        rebuild = shlex.join(
-            [
-                "postmood",
-                "export",
-                *models,
-                "--target",
-                self.target,
-                "-o",
-                str(repository),
-            ]
-        )
+        rebuild = shlex.join(["postmood", "export", *models, "--target", self.target, "-o", str(repository)])
+        if self.layout_version != LAYOUT_VERSION:
+            raise PostmoodError(f"{repository} was exported by another version of postmood. Rebuild it: {rebuild}")
         try:
             here = str(find_target(self.target).platform())
         except PostmoodError as error:

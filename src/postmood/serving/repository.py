@@ -7,12 +7,12 @@ from pathlib import Path
 from postmood.backends.targets import Target
 from postmood.core.checkpoint import Checkpoint
 from postmood.core.errors import PostmoodError
-from postmood.core.protocol import ENSEMBLE, PIPELINE
+from postmood.core.protocol import ENSEMBLE, EXPLAINER
 from postmood.core.stages import STAGES
 from postmood.core.storage import atomic_write, file_checksum
 from postmood.export.bundles import checkpoint_bundle, ocr_bundle
 from postmood.serving.configs import repository_files
-from postmood.serving.names import CLASSIFY, OCR, VERSION, stage_model_name
+from postmood.serving.names import CHECKPOINTS_FOLDER, OCR_FOLDER, VERSION, stage_model_name
 from postmood.serving.record import RECORD_FILE, ExportRecord
 
 
@@ -20,13 +20,12 @@ def export_repository(checkpoints: Sequence[Checkpoint], target: Target, output:
     """Publish the repository whole or not at all. It replaces only what an export wrote, unchanged since."""
     texts = repository_files([checkpoint.manifest for checkpoint in checkpoints], target, cores)
     _refuse_to_lose_files(output, texts)
-    # Each bundle, with the folder of the step that calls its stages.
-    bundles = [(ocr_bundle(target), Path(OCR, VERSION), checkpoints[0].manifest)] + [
-        (checkpoint_bundle(one, target), Path(CLASSIFY, VERSION, one.manifest.name), one.manifest)
-        for one in checkpoints
+    # Each bundle comes with the folder for its files that are no stage, which the engine reads.
+    bundles = [(ocr_bundle(target), OCR_FOLDER, checkpoints[0].manifest)] + [
+        (checkpoint_bundle(one, target), CHECKPOINTS_FOLDER / one.manifest.name, one.manifest) for one in checkpoints
     ]
     with atomic_write(output) as draft:
-        for ensemble in (ENSEMBLE, PIPELINE):
+        for ensemble in (ENSEMBLE, EXPLAINER):
             (draft / ensemble / VERSION).mkdir(parents=True)
         for path, text in texts.items():
             (draft / path).parent.mkdir(parents=True, exist_ok=True)

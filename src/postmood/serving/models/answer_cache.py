@@ -1,8 +1,4 @@
-"""The response cache.
-
-Triton's own does not fit: in front of the gate its answers would outlive a change of checkpoint, and behind
-it, repeats would queue and be refused like new posts.
-"""
+"""The response cache. Triton's own does not fit, because its answers would outlive a change of checkpoint."""
 
 import hashlib
 from contextlib import suppress
@@ -10,35 +6,34 @@ from threading import Lock
 
 from cachetools import LRUCache
 
-from postmood.core.stages import Arrays
+from postmood.core.posts import Result
+from postmood.serving.models.requests import Row
 
+# Python's own objects take about this much for each result.
 _ENTRY_BYTES = 1500
-"""Of Python's own objects."""
 
 
 class AnswerCache:
-    def __init__(self, megabytes: int) -> None:
-        self._entries: LRUCache[bytes, Arrays] = LRUCache(megabytes * 2**20, getsizeof=_size)
+    def __init__(self, megabytes: float) -> None:
+        self._entries: LRUCache[bytes, Result] = LRUCache(megabytes * 2**20, getsizeof=_size)
         self._lock = Lock()
 
     @staticmethod
-    def key(pipeline: str, inputs: Arrays) -> bytes:
-        digest = hashlib.sha256(pipeline.encode())
-        for name, column in sorted(inputs.items()):
-            for value in column.flat:
-                digest.update(f" {name} {len(value)} ".encode())
-                digest.update(value)
+    def key(checkpoints: str, row: Row) -> bytes:
+        digest = hashlib.sha256(checkpoints.encode())
+        for field in row:
+            digest.update(b" none " if field is None else b" %d " % len(field))
+            digest.update(field or b"")
         return digest.digest()
 
-    def get(self, key: bytes) -> Arrays | None:
+    def get(self, key: bytes) -> Result | None:
         with self._lock:
             return self._entries.get(key)
 
-    def put(self, key: bytes, outputs: Arrays) -> None:
-        copies = {name: array.copy() for name, array in outputs.items()}  # the originals hold Triton's shared memory
-        with self._lock, suppress(ValueError):  # for an answer larger than the whole cache
-            self._entries[key] = copies
+    def put(self, key: bytes, result: Result) -> None:
+        with self._lock, suppress(ValueError):  # It is raised for an answer larger than the whole cache.
+            self._entries[key] = result
 
 
-def _size(outputs: Arrays) -> int:
-    return _ENTRY_BYTES + sum(len(value) for array in outputs.values() if array.dtype == object for value in array.flat)
+def _size(result: Result) -> int:
+    return _ENTRY_BYTES + len(result.ocr_text.encode())

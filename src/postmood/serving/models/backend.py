@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
-from postmood.core.errors import PostError
-from postmood.core.protocol import BAD_POST
-from postmood.core.stages import Arrays, Stage
+from postmood.core.stages import Arrays
 
 
 class Model(ABC):
@@ -27,7 +25,7 @@ class Model(ABC):
 
 
 class BatchedModel(Model):
-    """Joins a dynamic batch's requests into one set of arrays, and parts the answers again."""
+    """A stage's model. It joins a dynamic batch's requests into one set of arrays, and parts the answers again."""
 
     @abstractmethod
     def run(self, inputs: Arrays) -> Arrays: ...
@@ -39,11 +37,7 @@ class BatchedModel(Model):
             # Raising would fail every request in the batch, so each is tried on its own.
             if len(requests) > 1:
                 return [response for request in requests for response in self.execute([request])]
-            if isinstance(error, PostError):
-                failure = triton.TritonError(f"{BAD_POST}{error}", triton.TritonError.INVALID_ARG)
-            else:
-                failure = triton.TritonError(f"{type(error).__name__}: {error}")
-            return [triton.InferenceResponse(error=failure)]
+            return [triton.InferenceResponse(error=triton.TritonError(f"{type(error).__name__}: {error}"))]
 
     def _answer(self, requests: Sequence[Any]) -> list[Any]:
         parts = [arrays_of(request.inputs()) for request in requests]
@@ -54,26 +48,6 @@ class BatchedModel(Model):
             triton.InferenceResponse(tensors_of({name: array[start:end] for name, array in outputs.items()}))
             for start, end in zip([0, *ends], ends, strict=False)
         ]
-
-
-def remote_stage(model: str, version: int, outputs: list[str]) -> Stage:
-    """Another model on this server, called through business logic scripting."""
-    # A TensorRT model would otherwise answer in GPU memory, which NumPy cannot read.
-    host_memory = triton.PreferredMemory(triton.TRITONSERVER_MEMORY_CPU, 0)
-
-    def call(inputs: Arrays) -> Arrays:
-        response = triton.InferenceRequest(
-            model_name=model,
-            model_version=version,
-            inputs=tensors_of(inputs),
-            requested_output_names=outputs,
-            preferred_memory=host_memory,
-        ).exec()
-        if response.has_error():
-            raise RuntimeError(f"{model}: {response.error().message()}")
-        return arrays_of(response.output_tensors())
-
-    return call
 
 
 def arrays_of(tensors: Sequence[Any]) -> Arrays:

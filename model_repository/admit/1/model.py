@@ -1,5 +1,0 @@
-from postmood.serving.models.admission import AdmitModel
-
-
-class TritonPythonModel(AdmitModel):
-    pass

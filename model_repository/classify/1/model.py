@@ -1,5 +1,0 @@
-from postmood.serving.models.steps import ClassifyModel
-
-
-class TritonPythonModel(ClassifyModel):
-    pass

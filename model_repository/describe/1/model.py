@@ -1,5 +1,0 @@
-from postmood.serving.models.describe import DescribeModel
-
-
-class TritonPythonModel(DescribeModel):
-    pass

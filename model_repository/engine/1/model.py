@@ -1,0 +1,5 @@
+from postmood.serving.models.engine import EngineModel
+
+
+class TritonPythonModel(EngineModel):
+    pass

@@ -1,5 +1,0 @@
-from postmood.serving.models.steps import OcrModel
-
-
-class TritonPythonModel(OcrModel):
-    pass

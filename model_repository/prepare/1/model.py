@@ -1,5 +1,0 @@
-from postmood.serving.models.steps import PrepareModel
-
-
-class TritonPythonModel(PrepareModel):
-    pass
