@@ -96,7 +96,7 @@ def _measures(post: Post, pipeline: Pipeline, slot: str, explanation: Explanatio
     """The fall in probability without the top fifth and a random one; our agreement with lime, and its own."""
     prepared, classifier = _prepared(post, pipeline, explanation.result.ocr_text)
     parts = parts_of(prepared, classifier).get(slot)
-    if parts is None or len(parts) < _FEWEST_PARTS:
+    if parts is None or len(parts) < _FEWEST_PARTS or explanation.notes:  # A long text is weighed only in part.
         return None
     [whole] = classifier.encode([prepared.seen_by(classifier.manifest)])
     label, ours = classifier.manifest.labels.index(explanation.result.label), _our_weights(explanation, slot)

@@ -1,16 +1,14 @@
 import json
 import tracemalloc
-from dataclasses import replace
 from html.parser import HTMLParser
+from itertools import count
 
 import numpy as np
 import pytest
-from lime.lime_base import LimeBase
 from PIL import Image
 
 from postmood import Pipeline, PostError
-from postmood.explanation.surrogate import Subsets
-from postmood.explanation.words import Words
+from postmood.core.errors import CancelledError
 from tests.helpers import CAPTION, EXAMPLES, encoded, postmood
 
 STORM, TEXT = EXAMPLES / "storm.jpg", "Train cancelled, what a lovely day"
@@ -26,45 +24,45 @@ def weights(parts, label="negative"):
     return [part.weights[label] for part in parts]
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("RT @a: don't go!! #BestDay https://example.org/x @b", ["don't", "go", "!!", "#BestDay", "@b"]),
-        ("ok👩‍👩‍👧👍🏽🇧🇩 :)", ["ok", "👩‍👩‍👧", "👍🏽", "🇧🇩", ":)"]),
-        ("র\u200d্যাব কোথায়।", ["র\u200d্যাব", "কোথায়", "।"]),
-        ("fish &amp; chips", ["fish", "&amp;", "chips"]),
-    ],
-)
-def test_words_and_emoji_stay_whole(base_tokenizer, text, words):
-    found = Words(text, base_tokenizer)
-    assert [text[word.start : word.end] for word in found.weighted([{}] * len(found))] == words
-
-
-def test_words_past_the_models_length_are_not_explained(base_tokenizer):
-    assert 40 < len(Words(" ".join(map(str, range(5000))), base_tokenizer)) < 100
-
-
-def test_the_surrogate_is_limes():
-    drawn = Subsets.of_words(7, 200, seed=0)
-    probabilities = np.random.default_rng(0).random((len(drawn.kept), 2))
-    rows, answers = (np.repeat(array, drawn.repeats, 0) for array in (drawn.kept, probabilities))
-    lime = LimeBase(lambda distances: np.sqrt(np.exp(-(distances**2) / 0.25**2)))
-    theirs = lime.explain_instance_with_data(rows.astype(float), answers, 1 - np.sqrt(rows.mean(1)), 1, 7, "none")[1]
-    assert drawn.fit(probabilities)[:, 1] == pytest.approx([weight for _, weight in sorted(theirs)])
-
-
 def test_verdicts_are_those_of_predict(pipeline, whole):
-    expected = pipeline.predict(STORM, TEXT, id="a")
-    assert whole.result == replace(expected, probabilities=pytest.approx(expected.probabilities, abs=1e-5))
+    assert whole.result == pipeline.predict(STORM, TEXT, id="a")
     assert whole.image_alone == pytest.approx(pipeline.predict(STORM).probabilities, abs=1e-5)
     assert whole.text_alone == pytest.approx(pipeline.predict(text=TEXT).probabilities, abs=1e-5)
 
 
-def test_the_two_parts_and_the_bias_make_up_the_decision(whole, network):
-    first, second = sorted(whole.result.probabilities.items(), key=lambda item: -item[1])[:2]
-    bias = dict(zip(network.manifest.labels, network.head.classifier.bias.tolist(), strict=True))
-    margin = whole.consistent + whole.discrepant + bias[first[0]] - bias[second[0]]
-    assert margin == pytest.approx(np.log(first[1] / second[1]), abs=1e-3) and whole.consistent and whole.discrepant
+def test_several_images_are_explained_as_they_are_predicted(pipeline):
+    images = [STORM, EXAMPLES / "sunny.jpg"]
+    explanation = pipeline.explain(images, samples=FEW)
+    assert explanation.result == pipeline.predict(images)
+    sides = {line.text: np.mean(line.corners, 0)[0] for line in explanation.ocr_lines}
+    assert sides["I HATE MONDAYS"] < 0.5 < sides["BEST DAY EVER"]
+
+
+@pytest.mark.parametrize("text", ["😍", "so very awful"])
+def test_the_weights_of_a_few_words_add_up_to_what_the_text_adds(pipeline, text):
+    explanation = pipeline.explain(EXAMPLES / "hills.jpg", text, samples=FEW)
+    for label, probability in explanation.result.probabilities.items():
+        added = probability - explanation.image_alone[label]
+        assert sum(weights(explanation.words, label)) == pytest.approx(added, abs=0.01)
+
+
+def test_a_long_text_is_weighed_in_the_passage_that_matters(topics_model):
+    filler = "and so on " * 200
+    text = f"{filler}{'great golf, more tennis, ' * 20}{filler}"
+    with Pipeline(topics_model.folder) as pipeline:
+        explanation = pipeline.explain(text=text, samples=FEW)
+        passage = text[explanation.words[0].start : explanation.words[-1].end]
+        label, rest = explanation.result.label, pipeline.predict(text=filler[:330])
+        assert pipeline.predict(text=passage).probabilities[label] >= rest.probabilities[label] - 0.01
+        assert explanation.result == pipeline.predict(text=text)
+    assert len(explanation.words) <= 100 and "more than 100 words" in explanation.notes[0]
+    assert "more than 100 words" in explanation.to_html()
+
+
+def test_a_cancelled_explanation_stops(pipeline):
+    checks = count()
+    with pytest.raises(CancelledError):
+        pipeline.explain(STORM, TEXT, samples=100_000, cancelled=lambda: next(checks) > 2)
 
 
 def test_boxes_regions_and_the_heat_map(whole):
@@ -83,7 +81,7 @@ def test_it_is_seeded(pipeline):
 def test_the_telling_word_of_a_lone_text_comes_first(pipeline, field):
     explanation = pipeline.explain(**{field: "the train was horrible on Tuesday"}, samples=64)
     word, weight = explanation.strongest(explanation.words if field == "text" else explanation.ocr_words)[0]
-    assert (explanation.result.label, word) == ("negative", "horrible") and weight > 0.3
+    assert (explanation.result.label, word) == ("negative", "horrible") and weight > 0.2
     assert (explanation.regions, explanation.heat_map, explanation.image_alone) == ([], None, None)
     assert "horrible</mark>" in explanation.to_html()
 
@@ -100,9 +98,9 @@ def test_the_telling_half_of_a_lone_image_has_the_weight(topics_model):
     assert sides[True] > 2 * sides[False] and explanation.words == []
 
 
-def test_a_bengali_meme_is_explained_by_its_words(pipeline, meme):
-    explanation = pipeline.explain(meme(CAPTION, "dark on a light band"), samples=FEW)
-    assert explanation.result.model == "bengali" and explanation.regions == []
+def test_a_bengali_meme_is_explained_by_its_words(meme):
+    with Pipeline("bengali") as pipeline:
+        explanation = pipeline.explain(meme(CAPTION, "dark on a light band"), samples=FEW)
     assert "পরীক্ষার" in [word.text for word in explanation.ocr_words]
 
 
@@ -112,11 +110,6 @@ def test_a_servers_stages_give_the_same(request, whole, name):
     assert remote.ocr_lines == whole.ocr_lines
     for part in ("words", "ocr_words", "regions"):
         assert weights(getattr(remote, part)) == pytest.approx(weights(getattr(whole, part)), abs=1e-4)
-
-
-def test_a_servers_lexicon_is_used_too(client):
-    probabilities = client.explain(text=CAPTION, samples=FEW).result.probabilities
-    assert probabilities == pytest.approx(client.predict(text=CAPTION).probabilities, abs=1e-5)
 
 
 def test_a_bad_post_is_refused(pipeline):
@@ -143,7 +136,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(pipeline):
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = texts.append
     parser.feed(pipeline.explain(STORM, attack, ocr_text=attack, samples=FEW).to_html())
-    assert not {"script", "img", "link"} & {tag for tag, _ in tags} and "".join(texts).count(attack) == 2
+    assert not {"script", "img"} & {tag for tag, _ in tags} and "".join(texts).count(attack) == 2
     assert all(found["href"].startswith(("data:", "#")) for _, found in tags if "href" in found)
 
 

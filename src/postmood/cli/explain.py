@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="for each of the image, the text and the OCR text (default: %(default)s)",
     )
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="chooses the samples (default: %(default)s)")
     add_predictor_options(parser)
 
 
@@ -51,5 +51,6 @@ def run(arguments: Namespace) -> int:
     if output := arguments.output:
         with atomic_write(output, overwrite=arguments.overwrite) as draft:
             draft.write_bytes((as_json if output.suffix.lower() == ".json" else explanation.to_html()).encode())
-    sys.stdout.buffer.write(f"{as_json if arguments.json else readable_explanation(explanation)}\n".encode())
+    summary = "\n  note: ".join([readable_explanation(explanation), *explanation.notes])
+    sys.stdout.buffer.write(f"{as_json if arguments.json else summary}\n".encode())
     return 0

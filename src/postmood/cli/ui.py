@@ -1,7 +1,6 @@
 """Open a local page to try posts on."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 
 from postmood.cli.options import add_predictor_options, predictor_for
 from postmood.core.errors import needs_extra
@@ -14,10 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     with needs_extra("explain"):
-        from postmood.ui.app import listening_socket, serve_page
+        from postmood.ui.app import listening_socket, page_server
 
     with listening_socket(arguments.port) as listener, predictor_for(arguments) as predictor:
         print("postmood's page is at http://{}:{}/".format(*listener.getsockname()), flush=True)
-        with suppress(KeyboardInterrupt):
-            serve_page(predictor, listener)
+        page_server(predictor, listener).run()
     return 0

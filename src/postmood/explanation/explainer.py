@@ -1,65 +1,78 @@
 """One post's explanation, over any set of stages."""
 
-import io
 import math
 from dataclasses import replace
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from postmood.core.errors import PostError, PostmoodError
 from postmood.core.posts import Failure, Post
 from postmood.core.stages import Array
-from postmood.explanation.lime_weights import Sampling, lime_weights
+from postmood.explanation.lime_weights import Sampling, lime_weights, parts_of
+from postmood.explanation.passages import shortened
+from postmood.explanation.picture import small_jpeg
 from postmood.explanation.result import Explanation, OcrLine
+from postmood.explanation.words import PASSAGE_CHARACTERS, PASSAGE_WORDS
 from postmood.inference.classifier import Classifier, EncodedPost
 from postmood.inference.engine import Engine
 from postmood.inference.ocr.detection import Box
-from postmood.inference.ocr.layout import in_reading_order
 from postmood.preprocess.collage import Place, places
-from postmood.preprocess.images import scaled
-from postmood.preprocess.prepare import joined_ocr_text, prepare
+from postmood.preprocess.prepare import PreparedPost
 
 _SAMPLE_RANGE = range(16, 100_001)
-_PICTURE_PIXELS = 640 * 640
 
 
 def explain(given: Post, engine: Engine, sampling: Sampling) -> Explanation:
     if sampling.samples not in _SAMPLE_RANGE or sampling.seed < 0:
         raise PostmoodError(f"samples must be from {_SAMPLE_RANGE[0]} to {_SAMPLE_RANGE[-1]:,}, and the seed 0 or more")
-    post, ocr_lines = prepare(*given.encoded()), []
-    if post.ocr_text is None and post.pixels is not None:
-        lines = [engine.ocr().lines(image) for image in post.images]
-        for image, place, found in zip(post.images, places(post.images), lines, strict=True):
-            ocr_lines += [_outlined(box, text, image, place, post.pixels) for box, text in found]
-        post = replace(post, ocr_text=joined_ocr_text(map(in_reading_order, lines)))
-    classifier = engine.classifier_for(post)
-    [(result, _)] = classifier.classify([post])
+    sampling.stop_if_cancelled()
+    [post] = engine.read_images([engine.prepare(given)])
+    if isinstance(post, Failure):
+        raise PostError(post.error)
+    [result] = engine.classify([post])
     if isinstance(result, Failure):
         raise PostError(result.error)
-    manifest = classifier.manifest
+    classifier = engine.classifier_for(post)
+    manifest, parts = classifier.manifest, parts_of(post, classifier)
+    first, second = np.argsort([-result.probabilities[label] for label in manifest.labels], kind="stable")[:2]
     [whole] = classifier.encode([post.seen_by(manifest)])
-    [answer] = classifier.judge([whole])
-    probabilities = answer["probabilities"]
-    first, second = np.argsort(-probabilities, kind="stable")[:2]
-    consistent, discrepant = (answer["evidence"][:, first] - answer["evidence"][:, second]).tolist()
-    words, ocr_words, regions = lime_weights(post, whole, classifier, sampling)
+    evidence = classifier.judge([whole])[0]["evidence"]
+    consistent, discrepant = (evidence[:, first] - evidence[:, second]).tolist()
+
+    passages, weighed = shortened(parts, whole, classifier, first, sampling)
+    parts |= passages
+    weighted: dict[str, list] = {
+        slot: parts[slot].weighted(weights)
+        for slot, weights in lime_weights(parts, weighed, classifier, sampling).items()
+    }
+    words, ocr_words = weighted.get("text", []), weighted.get("ocr", [])
     return Explanation(
         result=replace(result, id=given.id),
         text=given.text or "",
         samples=sampling.samples,
         seed=sampling.seed,
-        words=words,
-        ocr_words=ocr_words,
-        regions=regions,
-        ocr_lines=ocr_lines,
+        # With no text and no image, the model reads the OCR text in the text's slot.
+        words=words if post.text else [],
+        ocr_words=ocr_words if post.text else words + ocr_words,
+        regions=weighted.get("image", []),
+        ocr_lines=_ocr_lines(post, engine) if given.ocr_text is None and post.ocr_text else [],
         image_alone=result.image_alone,
         text_alone=result.text_alone,
         consistent=consistent if manifest.decomposes else None,
         discrepant=discrepant if manifest.decomposes else None,
-        heat_map=_heat_map(whole, classifier, first),
-        picture=None if post.pixels is None else _picture(post.pixels),
+        heat_map=_heat_map(weighed, classifier, first),
+        picture=None if post.pixels is None else small_jpeg(post.pixels),
+        notes=[
+            _passage_note("text" if slot == "text" and post.text else "OCR text", result.label) for slot in passages
+        ],
+    )
+
+
+def _passage_note(name: str, label: str) -> str:
+    return (
+        f"the {name} has more than {PASSAGE_WORDS} words or {PASSAGE_CHARACTERS:,} characters, so the weights are for "
+        f"the post with only the passage that speaks most for “{label}”"
     )
 
 
@@ -79,15 +92,17 @@ def _heat_map(whole: EncodedPost, classifier: Classifier, label: int) -> list[li
     return (log_odds(None) - np.array([log_odds(patch) for patch in grid])).reshape(side, side).round(5).tolist()
 
 
+def _ocr_lines(post: PreparedPost, engine: Engine) -> list[OcrLine]:
+    """Prediction keeps only the text of what it reads, so the images are read again for the boxes."""
+    assert post.pixels is not None
+    return [
+        _outlined(box, text, image, place, post.pixels)
+        for image, place in zip(post.images, places(post.images), strict=True)
+        for box, text in engine.ocr().lines(image)
+    ]
+
+
 def _outlined(box: Box, text: str, image: Array, place: Place, pixels: Array) -> OcrLine:
     corners = cv2.boxPoints(((box.x, box.y), (box.length, box.height), math.degrees(box.angle))).astype(np.float64)
     corners = (corners + 0.5) / image.shape[1::-1] * (place.width, place.height) + (place.left, place.top)
     return OcrLine(text, [(x, y) for x, y in (corners / pixels.shape[1::-1]).clip(0, 1).round(4).tolist()])
-
-
-def _picture(pixels: Array) -> bytes:
-    """Drawn anew, so that a shared report carries none of the file's metadata."""
-    buffer, (height, width, _) = io.BytesIO(), pixels.shape
-    scale = min(1, math.sqrt(_PICTURE_PIXELS / (height * width)), 4096 / max(height, width))
-    Image.fromarray(scaled(pixels, scale)).save(buffer, "JPEG", quality=85)
-    return buffer.getvalue()

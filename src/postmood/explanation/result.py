@@ -2,6 +2,7 @@
 
 from base64 import b64decode, b64encode
 from dataclasses import asdict, dataclass, field, fields
+from html import escape
 from typing import Any, Self
 
 from postmood.core.errors import needs_extra
@@ -52,6 +53,7 @@ class Explanation:
     discrepant: float | None
     heat_map: list[list[float]] | None
     picture: bytes | None = field(repr=False)
+    notes: list[str] = field(default_factory=list)
 
     def strongest(self, words: list[Word], most: int = 6) -> list[tuple[str, float]]:
         """Those that matter most to the label, either way, with their weights."""
@@ -92,3 +94,11 @@ class Explanation:
             from postmood.explanation.report import html_report
 
         return html_report(self)
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the page in a frame, which keeps the styles of the two apart."""
+        fit = "new ResizeObserver(([page]) => this.style.height = page.target.offsetHeight + 1 + 'px')"
+        return (
+            f'<iframe title="The explanation" sandbox="allow-same-origin" style="width: 100%; height: 50rem; border: 0"'
+            f' onload="{fit}.observe(this.contentDocument.documentElement)" srcdoc="{escape(self.to_html())}"></iframe>'
+        )

@@ -1,109 +1,168 @@
 const TYPING_PAUSE_MS = 200;
 const element = (id) => document.getElementById(id);
+const show = (id, isShown) => (element(id).hidden = !isShown);
 
-let image = null;
-// "unread", then "read" once OCR has answered, and "corrected" once the user has typed over that.
-let ocrState = "unread";
-// Counts the post's changes, so that a slow answer to an earlier version is dropped.
-let version = 0;
+let images = [];
+// Whether OCR's text has arrived, and whether the user's own stands in for it.
+let wasRead = false;
+let isCorrected = false;
+// Aborting a request drops its answer, and tells the server to stop working on it.
+let postRequests = new AbortController();
+let imageRequests = new AbortController();
 let timer;
 
-async function ask(path, sendsOcrText) {
-  const asked = version;
+function renewed(controller) {
+  controller.abort();
+  return new AbortController();
+}
+
+function showError(message) {
+  element("error").textContent = message ? `${message[0].toUpperCase()}${message.slice(1)}` : "";
+  show("error", message);
+}
+
+function showWork(task) {
+  element("task").textContent = task;
+  element("explain").disabled = Boolean(task);
+  show("working", task);
+}
+
+function showAnswer(html) {
+  element("result").innerHTML = html;
+  element("result").ariaBusy = false;
+  show("explain", html);
+}
+
+// Resolves to the server's answer, or to null if the request was aborted.
+async function ask(path, { signal }, texts = {}) {
   const body = new FormData();
-  body.set("text", element("text").value);
-  if (image) body.set("image", image);
-  if (image && sendsOcrText) body.set("ocr_text", element("ocr").value);
-  const answer = await fetch(path, { method: "POST", body })
+  for (const image of images) body.append("image", image);
+  for (const [name, text] of Object.entries(texts)) body.set(name, text);
+  const answer = await fetch(path, { method: "POST", body, signal })
     .then((response) => response.json())
-    .catch(() => ({ error: "postmood did not answer; is it still running?" }));
-  if (asked !== version) return null;
-  element("error").textContent = answer.error ?? "";
-  element("error").hidden = !answer.error;
+    .catch(() => ({ error: "the page got no answer. Is postmood still running?" }));
+  return signal.aborted ? null : answer;
+}
+
+async function askAboutPost(path) {
+  const correction = isCorrected ? { ocr_text: element("ocr").value } : {};
+  const answer = await ask(path, postRequests, { text: element("text").value, ...correction });
+  if (answer) {
+    showWork("");
+    showError(answer.error);
+  }
   return answer;
 }
 
-function made(tag, properties) {
-  return Object.assign(document.createElement(tag), properties);
-}
-
 async function predict() {
-  const result = await ask("predict", ocrState !== "unread");
-  if (!result) return;
-  element("result").hidden = Boolean(result.error);
-  if (result.error) return;
-  if (image && ocrState === "unread") {
-    element("ocr").value = result.ocr_text;
-    ocrState = "read";
+  const answer = await askAboutPost("predict");
+  if (!answer) return;
+  showAnswer(answer.html ?? "");
+  if (!isCorrected) element("ocr").placeholder = answer.error ? "" : "No words were found";
+  if (!isCorrected && !answer.error) {
+    element("ocr").value = answer.ocr_text;
+    wasRead = true;
   }
-  element("label").textContent = result.label;
-  element("probabilities").replaceChildren(
-    ...Object.entries(result.probabilities).flatMap(([label, value]) => [
-      made("span", { textContent: label }),
-      made("progress", { value, ariaLabel: label }),
-      made("span", { textContent: `${Math.round(100 * value)}%` }),
-    ]),
-  );
-  element("notes").textContent = [`Model: ${result.model}`, ...result.warnings].join("; ");
-  element("result").ariaBusy = false;
-  element("explain").disabled = false;
-}
-
-function changed() {
-  version += 1;
-  clearTimeout(timer);
-  for (const id of ["report", "save", "working", "error"]) element(id).hidden = true;
-  element("result").ariaBusy = true;
-  element("explain").disabled = true;
-  if (image || element("text").value.trim()) timer = setTimeout(predict, TYPING_PAUSE_MS);
-  else element("result").hidden = true;
-}
-
-function setImage(file) {
-  image = file;
-  ocrState = "unread";
-  element("ocr").value = element("file").value = "";
-  URL.revokeObjectURL(element("preview").src);
-  if (file) Object.assign(element("preview"), { src: URL.createObjectURL(file), alt: file.name });
-  for (const id of ["preview", "remove", "ocr-field"]) element(id).hidden = !file;
-  element("hint").hidden = Boolean(file);
-  changed();
 }
 
 async function explain() {
-  element("explain").disabled = true;
-  element("working").hidden = false;
-  // Uncorrected, the image is read again, so that the explanation has its boxes.
-  const answer = await ask("explain", ocrState === "corrected");
-  if (!answer) return;
-  element("explain").disabled = false;
-  element("working").hidden = true;
-  if (answer.error) return;
+  showWork("Trying the post without each of its parts…");
+  const answer = await askAboutPost("explain");
+  if (!answer || answer.error) return;
+  const report = new DOMParser().parseFromString(answer.html, "text/html");
+  element("why").replaceChildren(...report.querySelector("h1").childNodes);
+  element("report").replaceChildren(report.getElementById("reasons"));
   URL.revokeObjectURL(element("save").href);
   element("save").href = URL.createObjectURL(new Blob([answer.html], { type: "text/html" }));
-  element("report").srcdoc = answer.html;
-  element("report").hidden = element("save").hidden = false;
+  show("explanation", true);
+  element("explanation").scrollIntoView({ block: "nearest" });
 }
 
-function fitReport() {
-  element("report").style.height = `${element("report").contentDocument.documentElement.offsetHeight + 4}px`;
+function changed() {
+  postRequests = renewed(postRequests);
+  clearTimeout(timer);
+  const hasPost = images.length > 0 || element("text").value.trim() !== "";
+  show("welcome", !hasPost);
+  show("clear", hasPost);
+  show("reread", isCorrected);
+  show("explanation", false);
+  showError("");
+  showWork(hasPost ? "Reading the post…" : "");
+  element("result").ariaBusy = true;
+  if (hasPost) timer = setTimeout(predict, TYPING_PAUSE_MS);
+  else showAnswer("");
 }
 
-function takeFile(event, transfer) {
-  if (!transfer.files.length) return;
-  event.preventDefault();
-  setImage(transfer.files[0]);
+function readAgain() {
+  wasRead = isCorrected = false;
+  Object.assign(element("ocr"), { value: "", placeholder: "Reading…" });
+  changed();
+}
+
+async function setImages(files) {
+  imageRequests = renewed(imageRequests);
+  images = files;
+  element("name").textContent = element("name").title = files.map((file) => file.name).join(", ");
+  for (const id of ["remove", "ocr-field"]) show(id, files.length);
+  show("hint", !files.length);
+  show("preview", false);
+  showAnswer("");
+  readAgain();
+  // The server draws the preview, since a browser cannot show every format that postmood reads.
+  const answer = files.length && (await ask("preview", imageRequests));
+  if (answer?.picture) Object.assign(element("preview"), { src: answer.picture, hidden: false });
+}
+
+// The files are copied, because a browser reads a chosen one from the disk each time that it is sent.
+async function takeFiles(files) {
+  const mostBytes = Number(element("file").dataset.mostBytes);
+  if (files.reduce((sum, file) => sum + file.size, 0) > mostBytes) {
+    return showError(`the image was not added: a post's images may have ${mostBytes.toLocaleString("en")} bytes`);
+  }
+  await Promise.all(files.map(async (file) => new File([await file.arrayBuffer()], file.name))).then(setImages, () =>
+    showError("the image was not added: its file could not be read"),
+  );
+}
+
+async function takeExample({ text, image }) {
+  const files = image ? [new File([await (await fetch(image)).blob()], image.split("/").pop())] : [];
+  element("text").value = text;
+  setImages(files);
 }
 
 element("text").oninput = changed;
 element("ocr").oninput = () => {
-  ocrState = "corrected";
+  // An empty box says that the image has no words, but only once the user has seen what was read.
+  isCorrected = wasRead || element("ocr").value !== "";
+  element("ocr").placeholder = isCorrected ? "" : "Reading…";
   changed();
 };
-element("file").onchange = (event) => takeFile(event, event.target);
-element("remove").onclick = () => setImage(null);
+element("file").onchange = async ({ target }) => {
+  if (target.files.length) await takeFiles([...target.files]);
+  target.value = "";
+};
+element("remove").onclick = () => setImages([]);
+element("clear").onclick = () => takeExample({ text: "" });
+element("reread").onclick = readAgain;
 element("explain").onclick = explain;
-element("report").onload = window.onresize = fitReport;
+for (const example of document.querySelectorAll(".example")) example.onclick = () => takeExample(example.dataset);
+
+const isTextBox = (target) => target instanceof HTMLTextAreaElement;
 document.ondragover = (event) => event.preventDefault();
-document.ondrop = (event) => takeFile(event, event.dataTransfer);
-document.onpaste = (event) => takeFile(event, event.clipboardData);
+document.ondrop = (event) => {
+  const files = [...event.dataTransfer.files];
+  // Anywhere but in a text box, a dropped link would take the browser away from the page.
+  if (files.length || !isTextBox(event.target)) event.preventDefault();
+  if (files.length) takeFiles(files);
+};
+document.onpaste = (event) => {
+  const { files, types } = event.clipboardData;
+  // Word processors put a picture of the copied text on the clipboard too.
+  if (!files.length || (isTextBox(event.target) && types.includes("text/plain"))) return;
+  event.preventDefault();
+  takeFiles([...files]);
+};
+// After Back, the browser may fill in the text again without an input event.
+window.onpageshow = () => {
+  if (!element("result").hasChildNodes() || !element("working").hidden) changed();
+};
