@@ -54,14 +54,13 @@ class GrpcTransport(Transport):
                 parameters=request.parameters,
             )
         except InferenceServerException as error:
-            raise self._failure(error, timeout) from error
+            raise self._failure(error) from error
         return {output.name: response.as_numpy(output.name) for output in response.get_response().outputs}
 
-    def _failure(self, error: InferenceServerException, timeout: float) -> PostmoodError:
+    def _failure(self, error: InferenceServerException) -> PostmoodError:
         message, status = str(error), str(error.status()).removeprefix("StatusCode.")
         if status == "UNAVAILABLE":
-            # A lost connection has the same status as a refusal, but a server that refuses is still there to ask.
-            if REFUSED in message or self._is_ready(timeout):
+            if REFUSED in message:  # A lost connection has this status too.
                 return self.failure(message, RefusedError)
             if self._speaks_http():
                 message = "that is an HTTP port; name the gRPC port, or start the address with http://"
@@ -72,12 +71,6 @@ class GrpcTransport(Transport):
             url = f"http://{self.connection.address}/v2/health/live"
             return not self.connection.uses_tls and urllib3.request("GET", url, timeout=1, retries=False).status == 200
         except urllib3.exceptions.HTTPError:
-            return False
-
-    def _is_ready(self, timeout: float) -> bool:
-        try:
-            return bool(self._triton.is_model_ready(ENGINE, headers=self._headers, client_timeout=timeout))
-        except (InferenceServerException, ValueError):  # gRPC raises the latter once the channel is closed.
             return False
 
     def close(self) -> None:

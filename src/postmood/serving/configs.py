@@ -105,25 +105,28 @@ def _engine_config(target: Target, cores: int) -> pb.ModelConfig:
         outputs,
         {},
         backend="python",
-        # This queue fills only if requests come faster than the engine can refuse them.
-        dynamic_batching={"default_queue_policy": {"max_queue_size": 256}},
         instance_group=[{"kind": "KIND_CPU", "count": processes}],
         parameters=limits | {"target": target.name},
     )
 
 
 def _stage_config(spec: StageSpec, manifest: Manifest, target: Target, cores: int) -> pb.ModelConfig:
-    return _config(
+    config = _config(
         stage_model_name(spec, manifest),
         spec.inputs,
         spec.outputs,
         manifest.sizes,
         max_batch_size=target.shapes.batch_limit(spec),
-        # With no queue delay, a batch is whatever gathered while the instances were busy.
-        dynamic_batching={},
+        # With no queue delay, a batch is whatever gathered while the GPU was busy. A CPU's calls seldom share a shape,
+        # and Triton's batcher spins on a core for as long as two shapes are waiting, so there it only costs time.
+        dynamic_batching={} if target.is_gpu else None,
         model_warmup=[_warm_up(spec, manifest, target)],
         **target.triton_config(spec, manifest.sizes, cores),
     )
+    for tensor in config.input:
+        # Our own stage models sort a batch by shape, so calls of several shapes need not take turns.
+        tensor.allow_ragged_batch = target.triton_backend == "python"
+    return config
 
 
 def _warm_up(spec: StageSpec, manifest: Manifest, target: Target) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,22 +26,26 @@ class Model(ABC):
 
 
 class BatchedModel(Model):
-    """A stage's model. It joins a dynamic batch's requests into one set of arrays, and parts the answers again."""
+    """A stage's model. It runs a batch's requests of each shape together, and parts the answers again."""
 
     @abstractmethod
     def run(self, inputs: Arrays) -> Arrays: ...
 
     def execute(self, requests: Sequence[Any]) -> list[Any]:
-        try:
-            return self._answer(requests)
-        except Exception as error:
-            # Raising would fail every request in the batch, so each is tried on its own.
-            if len(requests) > 1:
-                return [response for request in requests for response in self.execute([request])]
-            return [triton.InferenceResponse(error=triton.TritonError(f"{type(error).__name__}: {error}"))]
+        by_shape: dict[frozenset, dict[int, Arrays]] = defaultdict(dict)
+        for number, request in enumerate(requests):
+            inputs = arrays_of(request.inputs())
+            by_shape[frozenset((name, array.shape[1:]) for name, array in inputs.items())][number] = inputs
+        responses = {}
+        for group in by_shape.values():
+            try:
+                responses |= dict(zip(group, self._answer(list(group.values())), strict=True))
+            except Exception as error:  # Raising would also fail the requests of other shapes.
+                failure = triton.TritonError(f"{type(error).__name__}: {error}")
+                responses |= {number: triton.InferenceResponse(error=failure) for number in group}
+        return [responses[number] for number in range(len(requests))]
 
-    def _answer(self, requests: Sequence[Any]) -> list[Any]:
-        parts = [arrays_of(request.inputs()) for request in requests]
+    def _answer(self, parts: list[Arrays]) -> list[Any]:
         joined = parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
         outputs = self.run(joined)
         ends = np.cumsum([len(next(iter(part.values()))) for part in parts])
