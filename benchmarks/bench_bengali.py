@@ -1,27 +1,23 @@
-"""MemoSen's captions as given text and as synthetic memes, and what the Bengali routing costs English posts."""
+"""MemoSen's captions as given text and as synthetic memes."""
 
 import argparse
-import tempfile
-import time
-from collections import Counter
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
-from benchmarks.bengali_memes import draw_memes, drawable
+from benchmarks.bench_ocr import error_rate, without_text
+from benchmarks.synthetic_memes import SCRIPTS, draw_memes
 from loadtest.workload import load_posts
 from postmood import Pipeline, Post, Result
 from postmood.core.posts import Outcome
-from postmood.inference.engine import Engine
-from postmood.inference.ocr.bengali import BengaliReader
-from postmood.preprocess.text import clean_text
 from postmood.research.datasets.examples import SENTIMENTS, SPLITS, TEST, Example
 from postmood.research.datasets.reading import read_dataset
 from postmood.research.evaluation.metrics import Predictions
 from postmood.research.evaluation.text_tables import markdown, score_table
+
+_UNDRAWABLE = re.compile("[^ -~\u0964\u0965\u0980-\u09ff\u200c\u200d]")
 
 
 def scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) -> dict:
@@ -36,29 +32,9 @@ def scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) -> dict:
     return Predictions.of(SENTIMENTS, [example.label for example in examples], np.array(rows, float)).scores()
 
 
-def error_rate(pairs: Sequence[tuple[str, str]]) -> str:
-    cleaned = [(clean_text(truth), clean_text(read)) for truth, read in pairs]
-    return f"{sum(Levenshtein.distance(*pair) for pair in cleaned) / sum(len(truth) for truth, _ in cleaned):.1%}"
-
-
-def routing_share(pipeline: Pipeline, posts: list[Post]) -> tuple[float, list[Outcome]]:
-    """Of the processor time, that in the Bengali check and the choice of model; timed inside, as it is so small."""
-    spent = []
-
-    def timed(method):
-        def run(*arguments):
-            start, result = time.thread_time(), method(*arguments)
-            spent.append(time.thread_time() - start)
-            return result
-
-        return run
-
-    with (
-        patch.object(BengaliReader, "texts", timed(BengaliReader.texts)),
-        patch.object(Engine, "classifier_for", timed(Engine.classifier_for)),
-    ):
-        start, outcomes = time.process_time(), list(pipeline.predict_many(posts))
-        return sum(spent) / (time.process_time() - start), outcomes
+def drawable(caption: str) -> str:
+    """Without emoji and whatever else the fonts lack."""
+    return " ".join(_UNDRAWABLE.sub(" ", caption).split())
 
 
 def main() -> None:
@@ -68,23 +44,17 @@ def main() -> None:
     parser.add_argument("--on", choices=SPLITS, default=TEST)
     arguments = parser.parse_args()
     examples, routed, bengali = read_dataset(arguments.memosen).part(arguments.on), Pipeline(), Pipeline("bengali")
-    english = load_posts(arguments.english)
-    share, outcomes = routing_share(routed, english)
-    print(f"English posts: routing takes {share:.2%} of the time; {Counter(one.model for one in outcomes)}", flush=True)
-    photographs = [post.image_bytes() for post, one in zip(english, outcomes, strict=True) if not one.ocr_text]
+    photographs = without_text(load_posts(arguments.english))
     captions = [Post(ocr_text=example.post.ocr_text) for example in examples]
     table = {"caption, bengali": scores(examples, list(bengali.predict_many(captions)))}
     table["caption, routed"] = scores(examples, list(routed.predict_many(captions)))
     drawn = [drawable(caption.ocr_text or "") for caption in captions]
-    with tempfile.TemporaryDirectory() as scratch:
-        paths, styles = zip(*draw_memes(drawn, photographs, Path(scratch)), strict=True)
-        outcomes = list(bengali.predict_many(Post(image=path) for path in paths))
-        read = [outcome.ocr_text if isinstance(outcome, Result) else "" for outcome in outcomes]
-        table["picture, bengali"] = scores(examples, outcomes)
-        table["picture, routed"] = scores(
-            examples,
-            list(routed.predict_many(Post(image=path, ocr_text=text) for path, text in zip(paths, read, strict=True))),
-        )
+    images, styles = zip(*draw_memes(drawn, SCRIPTS["Bengali"]["fonts"], photographs), strict=True)
+    outcomes = list(bengali.predict_many(Post(image=image) for image in images))
+    read = [outcome.ocr_text if isinstance(outcome, Result) else "" for outcome in outcomes]
+    table["picture, bengali"] = scores(examples, outcomes)
+    pictures = (Post(image=image, ocr_text=text) for image, text in zip(images, read, strict=True))
+    table["picture, routed"] = scores(examples, list(routed.predict_many(pictures)))
     print(markdown(score_table(table, SENTIMENTS)))
     pairs = list(zip(drawn, read, strict=True))
     print(f"Character error rate: {error_rate(pairs)}")

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from PIL import Image, features
 
-from benchmarks.bengali_memes import draw_meme
+from benchmarks.synthetic_memes import SCRIPTS, draw_meme
 from loadtest.workload import load_posts
 from postmood import Client, Pipeline
 from postmood.backends.targets import CPU
@@ -32,12 +32,13 @@ def example_posts():
 
 @pytest.fixture(scope="session")
 def meme():
-    has_font = shutil.which("fc-list") and subprocess.check_output(["fc-list", "Noto Sans Bengali"])
-    if not (has_font and features.check("raqm") and tesseract.models_folder()):
-        pytest.skip("needs: apt install tesseract-ocr-ben tesseract-ocr-eng fontconfig fonts-noto-core libfribidi0")
+    fonts = subprocess.check_output(["fc-list"], text=True) if shutil.which("fc-list") else ""
+    has_fonts = "Noto Sans Bengali" in fonts and "NanumGothic" in fonts and features.check("raqm")
+    if not has_fonts or len(tesseract.installed_models()) <= len(tesseract.MODELS):
+        pytest.skip("needs the Tesseract models and the fonts that .ci/run installs")
     photograph = Image.open(EXAMPLES / "storm.jpg").crop((0, 150, 300, 250))
-    return lambda caption, style="outlined": encoded(
-        draw_meme(caption, photograph, "Noto Sans Bengali:bold", style), "JPEG"
+    return lambda caption, style="outlined", script="Bengali": encoded(
+        draw_meme(caption, photograph, SCRIPTS[script]["fonts"][0], style), "JPEG"
     )
 
 

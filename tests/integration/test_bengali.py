@@ -7,8 +7,8 @@ import pytest
 import transformers
 from rapidfuzz.distance import Levenshtein
 
-from benchmarks.bengali_memes import STYLES
 from benchmarks.random_encoders import add_random_weights
+from benchmarks.synthetic_memes import STYLES
 from postmood import Pipeline, Post, PostError
 from postmood.network.sources import encoder_folder
 from postmood.preprocess.scripts import main_script
@@ -74,14 +74,6 @@ def test_bengali_memes_are_read(predictor, meme, style):
 
 def test_a_code_mixed_line_keeps_both_languages(pipeline, meme):
     assert pipeline.predict(meme("My teacher: তোমার খাতা কোথায়")).ocr_text.split()[1:4] == ["teacher:", "তোমার", "খাতা"]
-
-
-def test_without_tesseracts_models_only_bengali_images_fail(meme, tmp_path, monkeypatch):
-    monkeypatch.setenv("POSTMOOD_TESSDATA", str(tmp_path))
-    posts = [Post(image=EXAMPLES / "storm.jpg"), Post(id="meme", image=meme(CAPTION))]
-    english, bengali = Pipeline().predict_batch(posts)
-    assert english.label == "negative"
-    assert bengali.id == "meme" and "apt install tesseract-ocr-ben" in bengali.error
 
 
 def test_memosens_csv_files(real_data):

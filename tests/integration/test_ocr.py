@@ -1,14 +1,8 @@
-import numpy as np
 import pytest
 from PIL import Image
 
 from benchmarks.word_f1 import word_f1
 from loadtest.workload import load_posts
-from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
-from postmood.core.stages import CPU_SHAPES, GPU_SHAPES
-from postmood.inference.ocr.detection import Box, TiledImage
-from postmood.inference.ocr.layout import in_reading_order
-from postmood.inference.ocr.recognition import decode_line
 from tests.helpers import EXAMPLES, encoded, picture
 
 
@@ -52,32 +46,3 @@ def test_word_f1_on_real_memes(pipeline, real_data):
     memes = load_posts(real_data / "meme-ocr" / "transcripts.jsonl")
     read = [result.ocr_text for result in pipeline.predict_many(memes)]
     assert word_f1(read, [meme.text for meme in memes]) >= 0.89
-
-
-def test_word_f1():
-    assert word_f1(["Don't stop, stop", "x"], ["dont STOP now", ""]) == pytest.approx(4 / 7)
-
-
-@pytest.mark.parametrize("shapes", [CPU_SHAPES, GPU_SHAPES])
-def test_tiles_have_allowed_shapes_and_join_without_seams(shapes):
-    random = np.random.default_rng(0)
-    for height, width in random.integers(300, 4500, (12, 2)):
-        image = np.zeros((height, width, 3), np.uint8)
-        image[height // 2 - 10 : height // 2 + 10, 20:-20] = 255
-        tiled = TiledImage(image, shapes.tile_sides, OCR_SETTINGS[STANDARD])
-        assert {side for tile in tiled.tiles for side in tile.shape[:2]} <= set(shapes.tile_sides)
-        [box] = tiled.boxes([tile[..., 0] for tile in tiled.tiles])
-        assert (box.x, box.y, box.angle) == pytest.approx((width / 2, height / 2, 0), abs=3)
-        assert box.length - box.height == pytest.approx(width - 60, abs=8)
-
-
-def test_ctc_joins_repeats_and_drops_unsure_lines():
-    symbols = np.array([1, 1, 0, 1, 2, 2, 0])
-    assert decode_line(symbols, np.full(7, 0.9), ["", "a", "b"]) == "aab"
-    assert decode_line(symbols, np.full(7, 0.3), ["", "a", "b"]) == ""
-    assert [decode_line(np.array([1]), np.array([sure]), ["", "a"]) for sure in (0.8, 0.95)] == ["", "a"]
-
-
-def test_words_of_one_row_are_joined_from_the_left():
-    words = [(Box(200, 18, 80, 30, 0), "world"), (Box(120, 70, 220, 30, 0), "next"), (Box(50, 22, 80, 30, 0), "hello")]
-    assert in_reading_order(words) == "hello world\nnext"

@@ -55,9 +55,10 @@ def test_a_damaged_file_gives_pixels_or_a_post_error(format, changes, kept):
 
 @given(st.integers(1, 5000), st.integers(1, 1200), st.sampled_from([CPU_SHAPES, GPU_SHAPES]))
 def test_tiles_have_allowed_sides_and_join_without_seams(height, width, shapes):
-    image = TiledImage(np.full((height, width, 3), 255, np.uint8), shapes.tile_sides, OCR_SETTINGS[STANDARD])
+    scale = OCR_SETTINGS[STANDARD].scale_for(height, width)
+    image = TiledImage(np.full((height, width, 3), 255, np.uint8), shapes.tile_sides, scale)
     assert all({*tile.shape[:2]} <= {*shapes.tile_sides} for tile in image.tiles)
-    boxes = image.boxes([tile[..., 0] for tile in image.tiles])
+    boxes = find_boxes(image.joined([tile[..., 0] for tile in image.tiles]), scale)
     assert len(boxes) == 1 or (not boxes and min(height, width) < 20)
 
 

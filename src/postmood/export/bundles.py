@@ -40,7 +40,7 @@ def ocr_bundle(target: Builder) -> Path:
 
         build_ocr(models, target.build_stage, folder)
 
-    return _cached_bundle("OCR", target, ocr_models_checksums(models) + _checksums(_BUILDER_SOURCES), build)
+    return _cached_bundle("OCR", target, ocr_models_checksums(models) + source_checksums(_BUILDER_SOURCES), build)
 
 
 def checkpoint_bundle(checkpoint: Checkpoint, target: Builder) -> Path:
@@ -49,11 +49,11 @@ def checkpoint_bundle(checkpoint: Checkpoint, target: Builder) -> Path:
 
         build_checkpoint(checkpoint, target.build_stage, folder)
 
-    inputs = checkpoint.checksums() + _checksums(_BUILDER_SOURCES + _NETWORK_SOURCES)
+    inputs = checkpoint.checksums() + source_checksums(_BUILDER_SOURCES + _NETWORK_SOURCES)
     return _cached_bundle("checkpoint", target, inputs, build)
 
 
-def _checksums(patterns: tuple[str, ...]) -> list[str]:
+def source_checksums(patterns: tuple[str, ...]) -> list[str]:
     return [file_checksum(path) for pattern in patterns for path in sorted(Path(__file__).parents[1].glob(pattern))]
 
 

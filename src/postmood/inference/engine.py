@@ -38,15 +38,17 @@ class Engine:
         """An engine whose stages run in this process, from the cache's graphs."""
         manifests = [checkpoint.manifest for checkpoint in checkpoints]
 
-        def load_ocr() -> OcrReader:
-            bundle = ocr_bundle(target)
-            return OcrReader(bundle, target.stages_in(bundle, threads), target.shapes, manifests[0].ocr_setting)
-
         def load_classifier(number: int) -> Classifier:
             bundle = checkpoint_bundle(checkpoints[number], target)
             return Classifier(bundle, target.stages_in(bundle, threads), target.shapes)
 
-        return cls(manifests, load_ocr, load_classifier)
+        return cls(manifests, partial(cls.local_ocr, manifests[0].ocr_setting, target, threads), load_classifier)
+
+    @staticmethod
+    def local_ocr(setting: str, target: Target, threads: int = 1) -> OcrReader:
+        """The reader of a local engine. Training needs it before there is a checkpoint."""
+        bundle = ocr_bundle(target)
+        return OcrReader(bundle, target.stages_in(bundle, threads), target.shapes, setting)
 
     def load(self) -> Self:
         """Load OCR and the first model now, so that a fault in either is raised and not blamed on a post."""

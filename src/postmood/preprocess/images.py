@@ -18,6 +18,9 @@ MAX_PIXELS = 100_000_000
 # Larger images are shrunk: OCR gains nothing from more than this.
 _KEPT_SHORT_SIDE = 1440
 _KEPT_PIXELS = 16_000_000
+_RIM = np.ones((5, 5), np.uint8)
+_LEAST_RIM_STEP = 48
+_SOME_OF_THE_RIM = 0.02
 
 # Posts run in parallel already; OpenCV's own threads would only compete with them.
 cv2.setNumThreads(0)
@@ -56,10 +59,16 @@ def _rgb_pixels(image: Image.Image) -> Array:
 
 
 def _on_contrasting_background(image: Image.Image) -> Image.Image:
-    """White, unless what is drawn is itself nearly white."""
+    """White, unless that would hide something: then black, or grey if both would.
+
+    Only what borders on transparency can be hidden, so a photograph's inside has no say.
+    """
     alpha = image.getchannel("A")
-    brightness = cv2.mean(np.asarray(image.convert("L")), np.asarray(alpha))[0]
-    background = Image.new("RGB", image.size, "black" if brightness > 200 else "white")
+    opacity = np.asarray(alpha)
+    is_rim = cv2.subtract(opacity, cv2.erode(opacity, _RIM)) > _LEAST_RIM_STEP
+    rim = np.asarray(image.convert("L"))[is_rim]
+    has_light, has_dark = (np.count_nonzero(part) > _SOME_OF_THE_RIM * rim.size for part in (rim > 200, rim < 80))
+    background = Image.new("RGB", image.size, "white" if not has_light else "grey" if has_dark else "black")
     background.paste(image, mask=alpha)
     return background
 

@@ -9,13 +9,26 @@ _WIDER_THAN_A_STROKE = np.ones((11, 11), np.uint8)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAST_CONTRAST = 40
 _COLOUR_TOLERANCE = 70
-_PART_LEVEL, _PEAK_LEVEL = 0.65, 0.88
+_FAINT_LEVEL, _PART_LEVEL, _PEAK_LEVEL = 0.4, 0.65, 0.88
+_PLAIN_SHARE = 0.02
 _MOST_CONTACT = 0.25
+_INK_LEVEL = 128
+_LEAST_SHARE = 0.3
 
 
 def inks(strip: Array) -> list[Array]:
-    """The strip's letters if they are light, and if they are dark: each from 0 for no ink to 255."""
-    return [_light_ink(strip), _light_ink(255 - strip)]
+    """The strip's letters if they are light, and if they are dark, each cut to size. The likelier comes first.
+
+    Levels run from 0 for no ink to 255. The wrong guess mostly finds only the holes in letters, and is then left out.
+    """
+    found = sorted((_light_ink(strip), _light_ink(255 - strip)), key=lambda ink: -int(ink.sum()))
+    likely = [ink for ink in found if ink.max() > _INK_LEVEL and ink.sum() >= _LEAST_SHARE * found[0].sum()]
+    return [_trimmed(ink) for ink in likely]
+
+
+def _trimmed(ink: Array) -> Array:
+    left, top, width, height = cv2.boundingRect((ink > _INK_LEVEL).view(np.uint8))
+    return ink[top : top + height, left : left + width]
 
 
 def _light_ink(strip: Array) -> Array:
@@ -32,9 +45,12 @@ def _light_ink(strip: Array) -> Array:
     tint = strip.astype(np.float32) - grey[..., None]
     wrong_tint = np.abs(tint - level[..., None] * (fill - fill @ _LUMA)).max(axis=2)
     level *= np.clip(1.5 - wrong_tint / _COLOUR_TOLERANCE, 0, 1)
-    count, parts, sizes, _ = cv2.connectedComponentsWithStats((level > _PART_LEVEL).astype(np.uint8), connectivity=4)
+    # On plain paper, even faint dots and accents are ink.
+    is_plain = np.mean(level[[0, -1]] > _FAINT_LEVEL) < _PLAIN_SHARE
+    part_level, peak_level = (_FAINT_LEVEL, _FAINT_LEVEL) if is_plain else (_PART_LEVEL, _PEAK_LEVEL)
+    count, parts, sizes, _ = cv2.connectedComponentsWithStats((level > part_level).astype(np.uint8), connectivity=4)
     is_kept = np.zeros(count, np.uint8)
-    is_kept[parts[level >= _PEAK_LEVEL]] = 1  # a gap between outlines is seldom as bright as the letters
+    is_kept[parts[level > peak_level]] = 1  # a gap between outlines is seldom as bright as the letters
     # A word's signs may graze the edge, but a background lies along it.
     contact = np.bincount(parts[[0, -1]].ravel(), minlength=count)
     is_kept[contact > _MOST_CONTACT * sizes[:, cv2.CC_STAT_WIDTH]] = 0

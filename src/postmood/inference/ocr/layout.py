@@ -1,6 +1,7 @@
 """Reading order: top to bottom, left to right, and side-by-side panels one after the other."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
 from statistics import median
@@ -73,4 +74,10 @@ def _rows(group: list[_Line]) -> list[str]:
             rows[-1].append(line)
         else:
             rows.append([line])
-    return [" ".join(line.text for line in sorted(row, key=lambda line: line.left)) for row in rows]
+    return [_joined(row) for row in rows]
+
+
+def _joined(row: list[_Line]) -> str:
+    directions = [unicodedata.bidirectional(character) for line in row for character in line.text]
+    from_the_right = directions.count("AL") > directions.count("L")  # These are Arabic and left-to-right letters.
+    return " ".join(line.text for line in sorted(row, key=lambda line: line.left, reverse=from_the_right))

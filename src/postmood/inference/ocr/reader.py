@@ -1,82 +1,125 @@
 """OCR from end to end, over any pair of stages."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from postmood.core.errors import PostError
 from postmood.core.ocr_settings import ALPHABET_FILE, OCR_SETTINGS
+from postmood.core.parallel import chunked
 from postmood.core.posts import Failure
-from postmood.core.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
-from postmood.inference.ocr.bengali import BengaliReader, Line
-from postmood.inference.ocr.detection import Box, TiledImage
+from postmood.core.stages import DETECTOR, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
+from postmood.inference.ocr import limits
+from postmood.inference.ocr.detection import Box, TiledImage, find_boxes
 from postmood.inference.ocr.layout import in_reading_order
-from postmood.inference.ocr.recognition import crop_line, decode_line, repeated_to
+from postmood.inference.ocr.orientation import Orientation, turned_back
+from postmood.inference.ocr.other_scripts import OtherScripts
+from postmood.inference.ocr.recognition import Line, crop_line, repeated_to, strip_width
+from postmood.inference.ocr.small_print import Window, runs_on, small_print_window
 from postmood.preprocess.prepare import PreparedPost, joined_ocr_text
 
-_SURE = 0.9
 # The recogniser reads a line as well at this share of its width, and sooner. Any narrower, it drops spaces.
 _NARROWING = 0.92
+_STRIPS_IN_MEMORY = 256
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was read in one image. The boxes are in its own pixels, whichever way up it is."""
+
+    lines: list[tuple[Box, str]]
+    warnings: list[str]
+
+    @property
+    def text(self) -> str:
+        return in_reading_order(self.lines)
+
+
+def with_readings(post: PreparedPost, readings: Sequence[Reading]) -> PreparedPost:
+    """The post with the text and the warnings from each of its images."""
+    warnings = dict.fromkeys(warning for reading in readings for warning in reading.warnings)
+    text = joined_ocr_text(reading.text for reading in readings)
+    return replace(post, ocr_text=text, warnings=(*post.warnings, *warnings))
 
 
 class OcrReader:
     def __init__(self, folder: Path, load_stage: Callable[[StageSpec], Stage], shapes: Shapes, setting: str) -> None:
         self._alphabet = json.loads((folder / ALPHABET_FILE).read_bytes())
         self._detector, self._recognizer = load_stage(DETECTOR), load_stage(RECOGNIZER)
-        self._is_latin = np.array([symbol.isascii() and symbol.isalnum() for symbol in self._alphabet])
-        self._shapes, self._setting, self._bengali = shapes, OCR_SETTINGS[setting], BengaliReader()
+        self._shapes, self._setting, self._other_scripts = shapes, OCR_SETTINGS[setting], OtherScripts()
 
     def fill_in(self, posts: Sequence[PreparedPost | Failure]) -> list[PreparedPost | Failure]:
-        """The posts, each with its OCR text."""
+        """The posts, each with its OCR text and any warnings about it."""
         filled = list(posts)
         unread = {
             index: post for index, post in enumerate(posts) if isinstance(post, PreparedPost) and post.ocr_text is None
         }
-        lines = iter(self._lines([pixels for post in unread.values() for pixels in post.images]))
+        readings = iter(self.read([pixels for post in unread.values() for pixels in post.images]))
         for index, post in unread.items():
-            found = [(pixels, next(lines)) for pixels in post.images]
-            try:
-                texts = (in_reading_order(self._legible(*image)) for image in found)
-                filled[index] = replace(post, ocr_text=joined_ocr_text(texts))
-            except PostError as error:
-                filled[index] = Failure(None, str(error))
+            filled[index] = with_readings(post, [next(readings) for _ in post.images])
         return filled
 
-    def read(self, pixels: Array) -> str:
-        return in_reading_order(self.lines(pixels))
-
     def lines(self, pixels: Array) -> list[tuple[Box, str]]:
-        return self._legible(pixels, self._lines([pixels])[0])
+        return self.read([pixels])[0].lines
 
-    def _legible(self, pixels: Array, lines: list[Line]) -> list[tuple[Box, str]]:
-        texts = self._bengali.texts(pixels, lines)
-        return [(line.box, text) for line, text in zip(lines, texts, strict=True) if text]
+    def read(self, images: Sequence[Array]) -> list[Reading]:
+        """The steps that every image takes are pooled over them all. Few need more, and those go one by one."""
+        return [self._finish(pixels, *first) for pixels, first in zip(images, self._lines(images), strict=True)]
 
-    def _lines(self, images: Sequence[Array]) -> list[list[Line]]:
-        """Tiles and lines are pooled over all the images, then regrouped."""
-        shapes = self._shapes
-        tiled = [TiledImage(pixels, shapes.tile_sides, self._setting) for pixels in images]
+    def _finish(self, pixels: Array, lines: list[Line], is_whole: bool) -> Reading:
+        orientation = self._orientation(pixels, lines)
+        if turns := orientation.quarter_turns():  # The detector is at its best on upright text.
+            pixels = np.ascontiguousarray(np.rot90(pixels, turns))
+            [(lines, is_whole)] = self._lines([pixels])
+            orientation = self._orientation(pixels, lines)
+        found, warnings = self._other_scripts.reread(pixels, orientation.righted())
+        placed = [(turned_back(box, turns, pixels), text) for box, text in found]
+        return Reading(placed, warnings if is_whole else [limits.TOO_MUCH_TEXT, *warnings])
+
+    def _orientation(self, pixels: Array, lines: Sequence[Line]) -> Orientation:
+        return Orientation(lines, lambda boxes: self._recognize([(pixels, box) for box in boxes]))
+
+    def _lines(self, images: Sequence[Array]) -> list[tuple[list[Line], bool]]:
+        """Each image's lines, and whether the limits let all of them be read."""
+        views = [(pixels, self._setting.scale_for(*pixels.shape[:2])) for pixels in images]
+        found = [self._boxes(*view, text_map) for view, text_map in zip(views, self._detect(views), strict=True)]
+        kept = [limits.within_limits(boxes) for boxes in found]
+        lines = iter(self._recognize([(one, box) for one, boxes in zip(images, kept, strict=True) for box in boxes]))
+        return [([next(lines) for _ in some], len(some) == len(every)) for some, every in zip(kept, found, strict=True)]
+
+    def _boxes(self, pixels: Array, scale: float, text_map: Array) -> list[Box]:
+        """The lines of the first look, with those of a closer one wherever it suggests small print."""
+        boxes, whole = find_boxes(text_map, scale), Window.whole(pixels)
+        window = small_print_window(text_map, scale, boxes, whole, self._setting)
+        if window is None:
+            return boxes
+        closer = self._look_closer(pixels, window)
+        return self._look_closer(pixels, whole) if runs_on(window, closer, whole) else window.outside(boxes) + closer
+
+    def _look_closer(self, pixels: Array, window: Window) -> list[Box]:
+        scale = min(1, math.sqrt(limits.MAX_CLOSER_PIXELS / window.area))
+        [text_map] = self._detect([(window.of(pixels), scale)])
+        return window.placed(find_boxes(text_map, scale))
+
+    def _detect(self, views: Sequence[tuple[Array, float]]) -> list[Array]:
+        """The text map of each image at its scale."""
+        tiled = [TiledImage(pixels, self._shapes.tile_sides, scale) for pixels, scale in views]
         tiles = [{"pixels": tile} for image in tiled for tile in image.tiles]
-        maps = iter(run_rows(self._detector, tiles, shapes.batch_limit(DETECTOR)))
-        boxes = [image.boxes([next(maps)["text_map"] for _ in image.tiles]) for image in tiled]
-        strips = [
-            crop_line(pixels, box, shapes.line_widths[-1], _NARROWING)
-            for pixels, image_boxes in zip(images, boxes, strict=True)
-            for box in image_boxes
-        ]
-        readings = self._recognize(strips)
-        return [[Line(box, *next(readings)) for box in found] for found in boxes]
+        maps = iter(run_rows(self._detector, tiles, self._shapes.batch_limit(DETECTOR)))
+        return [image.joined([next(maps)["text_map"] for _ in image.tiles]) for image in tiled]
 
-    def _recognize(self, strips: Sequence[Array]) -> Iterator[tuple[str, Array]]:
-        rows = [{"pixels": repeated_to(strip, bucket(strip.shape[1], self._shapes.line_widths))} for strip in strips]
-        for strip, row, line in zip(
-            strips, rows, run_rows(self._recognizer, rows, self._shapes.batch_limit(RECOGNIZER)), strict=True
-        ):
-            first_copy = slice(len(line["symbols"]) * strip.shape[1] // row["pixels"].shape[1])
-            symbols, confidences = line["symbols"][first_copy], line["confidences"][first_copy]
-            sure_steps = np.flatnonzero(self._is_latin[symbols] & (confidences > _SURE))
-            heights_a_step = strip.shape[1] / len(symbols) / (LINE_HEIGHT * _NARROWING)
-            yield decode_line(symbols, confidences, self._alphabet), (sure_steps + 0.5) * heights_a_step
+    def _recognize(self, boxes: Sequence[tuple[Array, Box]]) -> list[Line]:
+        widths, lines = self._shapes.line_widths, []
+        for chunk in chunked(boxes, _STRIPS_IN_MEMORY):
+            strips = [crop_line(pixels, box, widths[-1], _NARROWING) for pixels, box in chunk]
+            rows = [{"pixels": repeated_to(strip, bucket(strip.shape[1], widths))} for strip in strips]
+            answers = run_rows(self._recognizer, rows, self._shapes.batch_limit(RECOGNIZER))
+            for (_, box), strip, row, answer in zip(chunk, strips, rows, answers, strict=True):
+                stride = row["pixels"].shape[1] // len(answer["symbols"])
+                symbols, confidences = (answer[name][: strip.shape[1] // stride] for name in ("symbols", "confidences"))
+                step = stride * box.length / box.height / strip_width(box, widths[-1], _NARROWING)
+                lines.append(Line.decoded(box, symbols, confidences, self._alphabet, step))
+        return lines

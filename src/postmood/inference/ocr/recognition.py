@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,10 +16,61 @@ _PADDING_GREY = 128  # zero once normalised, as in the recogniser's training
 _WIDTH_STEP = 16
 _MIN_CONFIDENCE = 0.5
 _MIN_LONE_CONFIDENCE = 0.9  # a sun, a hill or a window reads as one character
+_SURE = 0.9
+# In line heights. No space within a line is as wide as this.
+_LEAST_UNREAD = 2
+
+
+@dataclass(frozen=True)
+class Line:
+    """A box as the recogniser read it. Positions and lengths are in line heights, from the line's start."""
+
+    box: Box
+    text: str
+    characters: int
+    """How many it saw, sure or not, apart from spaces."""
+    confidence: float
+    """The mean over those characters."""
+    sure_at: tuple[float, ...]
+    """Where the characters that it is sure of are."""
+
+    @classmethod
+    def decoded(cls, box: Box, symbols: Array, confidences: Array, alphabet: Sequence[str], step: float) -> "Line":
+        """`step` is the distance from one symbol to the next."""
+        # The blank is symbol 0, and the space is the last symbol, which the graph may also give as -1.
+        starts = np.flatnonzero((np.diff(symbols, prepend=0) != 0) & (symbols > 0) & (symbols < len(alphabet) - 1))
+        # A character that lasts two steps may be surer in the second.
+        best = np.maximum(confidences, np.where(np.diff(symbols, append=0) == 0, np.roll(confidences, -1), 0))
+        sure_at = (starts[best[starts] > _SURE] + 0.5) * step
+        text, confidence = decode_line(symbols, confidences, alphabet), best[starts].sum() / max(len(starts), 1)
+        return cls(box, text, len(starts), float(confidence), tuple(sure_at.tolist()))
+
+    @property
+    def length(self) -> float:
+        return self.box.length / self.box.height
+
+    @cached_property
+    def unread(self) -> list[tuple[float, float]]:
+        """The long stretches with no sure character. The recogniser skips the words of scripts that it lacks."""
+        edges = [0, *(at for at in self.sure_at if at < self.length), self.length]
+        return [(start, end) for start, end in pairwise(edges) if end - start >= _LEAST_UNREAD]
+
+    @property
+    def unread_length(self) -> float:
+        return sum(end - start for start, end in self.unread)
+
+    @property
+    def legibility(self) -> float:
+        """From 0 to 1: the share of its characters that are sure, or of its length that is read if that is less."""
+        return min(len(self.sure_at) / max(self.characters, 1), 1 - self.unread_length / self.length)
+
+
+def strip_width(box: Box, max_width: int, narrowing: float = 1) -> int:
+    return min(max(round(narrowing * LINE_HEIGHT * box.length / box.height), 8), max_width)
 
 
 def crop_line(pixels: Array, box: Box, max_width: int, narrowing: float = 1) -> Array:
-    width = min(max(round(narrowing * LINE_HEIGHT * box.length / box.height), 8), max_width)
+    width = strip_width(box, max_width, narrowing)
     along, across = box.length / width, box.height / LINE_HEIGHT
     cos, sin = math.cos(box.angle), math.sin(box.angle)
     half_length, half_height = along * (width - 1) / 2, across * (LINE_HEIGHT - 1) / 2

@@ -1,46 +1,77 @@
-"""Reading one line of ink with Tesseract."""
+"""Reading one line of ink with Tesseract, where it is installed."""
 
 import os
 import threading
+from collections.abc import Sequence
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import cv2
 
 from postmood.core.stages import Array
+from postmood.core.storage import file_checksum
 
-BENGALI, MIXED = "ben", "ben+eng"
-HOW_TO_INSTALL = (
-    "run: apt install tesseract-ocr-ben tesseract-ocr-eng, "
-    "or set POSTMOOD_TESSDATA to a folder with ben.traineddata and eng.traineddata"
-)
+ENGLISH = "eng"
+# Each script that the recogniser lacks, by its Unicode name, with the Tesseract model that reads it.
+MODELS = {"Bengali": "ben", "Cyrillic": "rus", "Arabic": "ara", "Devanagari": "hin", "Thai": "tha", "Hangul": "kor"}
+FOLDER_VARIABLE = "POSTMOOD_TESSDATA"
 _DEBIAN_FOLDERS = "tesseract-ocr/*/tessdata"
+_VARIABLES = {
+    "preserve_interword_spaces": "1",  # Otherwise a space follows every Thai letter and Korean syllable.
+    "tessedit_do_invert": "0",  # It is always given dark ink, so a second try in negative only costs time.
+}
+_DIRECTION_MARKS = dict.fromkeys([0x200E, 0x200F])
 
 
-def models_folder() -> Path | None:
-    named = os.environ.get("POSTMOOD_TESSDATA")
-    folders = [Path(named)] if named else sorted(Path("/usr/share").glob(_DEBIAN_FOLDERS), reverse=True)
-    return next(
-        (one for one in folders if all((one / f"{name}.traineddata").is_file() for name in MIXED.split("+"))), None
-    )
+def installed_models() -> dict[str, Path]:
+    """The files of the models that can be used, by Tesseract's names for them."""
+    named = os.environ.get(FOLDER_VARIABLE)
+    folder = Path(named) if named else max(Path("/usr/share").glob(_DEBIAN_FOLDERS), default=None)
+    if folder is None or find_spec("tesserocr") is None:
+        return {}
+    files = {name: folder / f"{name}.traineddata" for name in (*MODELS.values(), ENGLISH)}
+    return {name: file for name, file in files.items() if file.is_file()}
+
+
+def fingerprint() -> dict[str, str]:
+    """Changes whenever what is installed could change a reading."""
+    checksums = {name: file_checksum(file) for name, file in installed_models().items()}
+    return checksums and checksums | {"tesserocr": version("tesserocr")}
+
+
+def how_to_install(names: Sequence[str]) -> str:
+    packages = " ".join(f"tesseract-ocr-{name}" for name in names)
+    program = "" if find_spec("tesserocr") else "pip install tesserocr, and "
+    return f"run {program}apt install {packages} (or put those models in a folder, and set {FOLDER_VARIABLE} to it)"
 
 
 class Tesseract(threading.local):
     """Each thread has engines of its own, loaded when it first needs them."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._engines: dict[str, Any] = {}
+    def __init__(self, models: dict[str, Path]) -> None:
+        self.models = models
+        self._engines: dict[tuple[str, ...], Any] = {}
 
-    def read(self, ink: Array, languages: str) -> tuple[str, int]:
-        """The text, and a confidence from 0 to 100."""
+    def read(self, ink: Array, names: tuple[str, ...]) -> tuple[str, int]:
+        """The text as the named models read it together, and a confidence from 0 to 100."""
         import tesserocr
 
-        if languages not in self._engines:
+        if names not in self._engines:
             # Its layout analysis loses a fifth of the lines, so that is skipped.
-            self._engines[languages] = tesserocr.PyTessBaseAPI(str(self._folder), languages, tesserocr.PSM.RAW_LINE)
-        engine = self._engines[languages]
-        page = cv2.copyMakeBorder(255 - ink, 8, 8, 16, 16, cv2.BORDER_CONSTANT, value=[255])
+            self._engines[names] = tesserocr.PyTessBaseAPI(
+                str(self.models[names[0]].parent),
+                "+".join(names),
+                tesserocr.PSM.RAW_LINE,
+                variables=_VARIABLES,
+            )
+        engine = self._engines[names]
+        # It shrinks the page to a fixed height, so any wider margin would cost it detail.
+        page = cv2.copyMakeBorder(255 - ink, 2, 2, 4, 4, cv2.BORDER_CONSTANT, value=[255])
         engine.SetImageBytes(page.tobytes(), page.shape[1], page.shape[0], 1, page.shape[1])
         engine.SetSourceResolution(300)
-        return " ".join(engine.GetUTF8Text().split()), engine.MeanTextConf()
+        text = " ".join(engine.GetUTF8Text().translate(_DIRECTION_MARKS).split())
+        words = engine.MapWordConfidences() if text else []
+        # Weighted by length, so that a speck which is read as a word counts for little.
+        return text, sum(len(word) * sure for word, sure in words) // max(1, sum(len(word) for word, _ in words))

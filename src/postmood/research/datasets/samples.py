@@ -1,11 +1,11 @@
 """Examples prepared exactly as prediction prepares them. OCR text and resized images are cached on disk."""
 
 import hashlib
+import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
 
@@ -15,22 +15,25 @@ from tqdm import tqdm
 from postmood.backends.targets import CPU
 from postmood.core.checkpoint import Manifest
 from postmood.core.errors import PostError, PostmoodError
-from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
+from postmood.core.ocr_settings import ALPHABET_FILE, STANDARD
 from postmood.core.parallel import ordered_map, usable_cores
 from postmood.core.posts import Failure
 from postmood.core.stages import Array
-from postmood.core.storage import atomic_write, cache_folder, key_of
-from postmood.export.bundles import ocr_bundle
-from postmood.export.ocr_weights import ocr_models_checksums, ocr_models_folder
-from postmood.inference.ocr.reader import OcrReader
+from postmood.core.storage import atomic_write, cache_folder, file_checksum, key_of
+from postmood.export.bundles import ocr_bundle, source_checksums
+from postmood.inference.engine import Engine
+from postmood.inference.ocr import tesseract
+from postmood.inference.ocr.reader import with_readings
 from postmood.preprocess.images import resized
-from postmood.preprocess.prepare import PreparedPost, View, joined_ocr_text, prepare
+from postmood.preprocess.prepare import PreparedPost, View, prepare
 from postmood.research.datasets.examples import Example
 
 # More than this points to a wrong path or a damaged download, not to a few bad posts.
 _MOST_UNREADABLE = 0.1
 # Stands for an image whose pixels are not needed, or are already in the cache.
 _SOME_IMAGE = np.zeros((1, 1, 3), np.uint8)
+_PIXEL_SOURCES = ("preprocess/images.py", "preprocess/collage.py")
+_OCR_SOURCES = ("inference/ocr/*.py", "core/ocr_settings.py", "core/stages.py")
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +88,9 @@ class _Reader:
         self._manifest, self._with_ocr = manifest, with_ocr
         self._side = manifest.image_side if manifest and manifest.image_encoder else None
         self._setting = manifest.ocr_setting if manifest else STANDARD
-        # Both are found on first use, so that texts alone, and cached images, load no OCR graphs.
-        self._folder, self._ocr, self._loading = cache(_posts_folder), cache(_ocr_reader), Lock()
+        self._pixels_folder = _cache_for("pixels", source_checksums(_PIXEL_SOURCES))
+        # Both are found on first use, so that texts alone need no OCR graphs, and cached images load none.
+        self._ocr_folder, self._ocr, self._loading = cache(_ocr_folder), cache(Engine.local_ocr), Lock()
 
     def __call__(self, example: Example) -> Sample | Failure:
         try:
@@ -102,21 +106,27 @@ class _Reader:
         post = prepare(image, text, override, decode=lambda _: _SOME_IMAGE)
         if not image:
             return Sample(example, post, None)
-        with self._loading:
-            stem = self._folder() / hashlib.sha256(image).hexdigest()
+        stem = hashlib.sha256(image).hexdigest()
         decoded = cache(lambda: prepare(image, b"", None))
-        pixels_file = Path(f"{stem}-{self._side}.npy") if self._side else None
+        pixels_file = self._pixels_folder / f"{stem}-{self._side}.npy" if self._side else None
         if self._side and pixels_file and not pixels_file.exists() and (pixels := decoded().pixels) is not None:
             save_array(pixels_file, resized(pixels, self._side, self._side))
         if post.ocr_text is None and self._with_ocr:
-            text_file = Path(f"{stem}-{self._setting}.txt")
-            if not text_file.exists():
-                with self._loading:
-                    ocr = self._ocr(self._setting)
-                with atomic_write(text_file) as draft:
-                    draft.write_bytes(joined_ocr_text(map(ocr.read, decoded().images)).encode())
-            post = replace(post, ocr_text=text_file.read_bytes().decode())
+            ocr_text, warnings = self._ocr_reading(stem, decoded)
+            post = replace(post, ocr_text=ocr_text, warnings=(*post.warnings, *warnings))
         return Sample(example, post, pixels_file)
+
+    def _ocr_reading(self, stem: str, decoded: Callable[[], PreparedPost]) -> tuple[str, list[str]]:
+        with self._loading:
+            file = self._ocr_folder() / f"{stem}-{self._setting}.json"
+        if not file.exists():
+            with self._loading:
+                ocr = self._ocr(self._setting, CPU)
+            read = with_readings(replace(decoded(), warnings=()), ocr.read(decoded().images))
+            with atomic_write(file) as draft:
+                draft.write_text(json.dumps([read.ocr_text, read.warnings]))
+        text, warnings = json.loads(file.read_bytes())
+        return text, warnings
 
 
 def save_array(path: Path, array: Array) -> None:
@@ -124,11 +134,12 @@ def save_array(path: Path, array: Array) -> None:
         np.save(draft, array)
 
 
-def _posts_folder() -> Path:
-    key = key_of(version("postmood"), ocr_models_checksums(ocr_models_folder()), OCR_SETTINGS)
-    return cache_folder() / "training" / f"posts-{key}"
-
-
-def _ocr_reader(setting: str) -> OcrReader:
+def _ocr_folder() -> Path:
+    """Its key is all that decides what `predict` reads: the code, the built graphs and the installed readers."""
     bundle = ocr_bundle(CPU)
-    return OcrReader(bundle, CPU.stages_in(bundle), CPU.shapes, setting)
+    graphs = [file_checksum(path) for path in (bundle / ALPHABET_FILE, *sorted(bundle.glob("*/*.onnx")))]
+    return _cache_for("ocr", source_checksums(_PIXEL_SOURCES + _OCR_SOURCES), graphs, tesseract.fingerprint())
+
+
+def _cache_for(kind: str, *inputs: object) -> Path:
+    return cache_folder() / "training" / f"{kind}-{key_of(*inputs)}"

@@ -1,0 +1,151 @@
+"""A second reading, by Tesseract, of the lines that the detector finds and the recogniser cannot read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import regex
+
+from postmood.core.stages import Array
+from postmood.inference.ocr import limits, tesseract
+from postmood.inference.ocr.detection import Box
+from postmood.inference.ocr.ink import inks
+from postmood.inference.ocr.recognition import Line, crop_line
+
+UNREAD_TEXT = "the image has text that could not be read"
+
+# In pixels. Below the first, an unread line is more often blurred than foreign.
+_SMALLEST_CLEAR_LINE, _SMALLEST_LINE = 18, 12
+# A crowd, a grille or a row of logos gets a lower score from the detector than writing does.
+_SURELY_TEXT, _LIKELY_TEXT = 0.95, 0.88
+_ROW = 6
+# The recogniser is at least this confident of an unusual typeface, and less so of another script.
+_ODD_LETTERING = 0.72
+# These four are in line heights.
+_LEAST_SUSPECT = 2.4
+_LEAST_IN_A_READ_LINE = 3.5
+_LEAST_TO_WARN = 3.5
+_LONGEST_TRIAL = 16
+_MOST_OF_A_LINE = 0.7
+_TRIAL_LINES = 2
+# The detector's boxes can cut the signs above and below letters, so this share of their height is added.
+_MARGIN = 0.4
+_WIDEST_STRIP = 3200
+_CONFIDENT, _CONVINCING, _LEGIBLE = 86, 72, 45
+# Thai's model is this much surer than the others, of lines that are not in its script.
+_OVERCONFIDENCE = {"Thai": 8}
+_SHORTEST_WORD = 3
+# The recogniser is sure that Cyrillic letters are the Latin ones that they look like.
+_LOOKS_LATIN = "Cyrillic"
+
+
+class _Reading(NamedTuple):
+    confidence: int
+    text: str
+
+
+class OtherScripts:
+    def __init__(self) -> None:
+        self._tesseract = tesseract.Tesseract(tesseract.installed_models())
+        self._scripts = [script for script, name in tesseract.MODELS.items() if name in self._tesseract.models]
+
+    def reread(self, pixels: Array, lines: Sequence[Line]) -> tuple[list[tuple[Box, str]], list[str]]:
+        """Each line's box and text, and warnings. An image with no clear, unread line stays as it is."""
+        found = {line: (line.box, line.text) for line in lines}
+        suspects = sorted(filter(_is_suspect, lines), key=lambda line: -line.unread_length * line.box.height)
+        warnings, allowance, failures = [], limits.MAX_REREAD_LINES, 0
+        pending = [line for line in lines if line.box.height >= _SMALLEST_LINE]
+        scripts = list(self._scripts)
+        for trial in suspects:
+            if trial not in pending or failures == _TRIAL_LINES or not scripts:
+                continue
+            if not (identified := self._identify(pixels, trial, scripts)):
+                failures += 1
+                continue
+            script, is_flipped = identified
+            scripts.remove(script)
+            doubtful = [line for line in pending if line.legibility < 1 or script == _LOOKS_LATIN]
+            doubtful.sort(key=lambda line: line.box.y)
+            if len(doubtful) > allowance:
+                warnings.append(limits.TOO_MUCH_TEXT)
+            for line in doubtful[:allowance]:
+                box = line.box.flipped() if is_flipped and line.box.is_steep == trial.box.is_steep else line.box
+                if reading := self._second_reading(pixels, replace(line, box=box), script):
+                    found[line] = box, reading.text
+                    if reading.confidence >= _CONVINCING or line is trial:  # Another script may suit the others better.
+                        pending.remove(line)
+            allowance = max(0, allowance - len(doubtful))
+        unread = [line for line in suspects if found[line][1] == line.text]
+        if sum(line.unread_length for line in unread) >= _LEAST_TO_WARN:
+            warnings.append(self._unread_warning())
+            # What the recogniser made of these lines is noise, which must not be scored as the image's words.
+            found |= {line: (line.box, "") for line in unread if _is_unsure(line)}
+        return [(box, text) for box, text in found.values() if text], warnings
+
+    def _identify(self, pixels: Array, line: Line, scripts: Sequence[str]) -> tuple[str, bool] | None:
+        """The script that the line's longest unread stretch is in, and whether it is upside down."""
+        start, end = max(line.unread, key=lambda stretch: stretch[1] - stretch[0])
+        if line.unread_length >= _MOST_OF_A_LINE * line.length:  # A cut through a word would lower the confidence.
+            start, end = 0, line.length
+        box = line.box.part(start, min(end, start + _LONGEST_TRIAL))
+        for is_flipped in (False, True) if end - start >= _LEAST_TO_WARN else (False,):
+            candidates = _inks(pixels, box.flipped() if is_flipped else box)
+            best = 0, ""
+            for script in scripts:
+                confidence, text = self._read(candidates, (tesseract.MODELS[script],))
+                if _letters_in(script, text) >= _SHORTEST_WORD:
+                    best = max(best, (confidence - _OVERCONFIDENCE.get(script, 0), script))
+                if best[0] >= _CONFIDENT:
+                    break
+            if best[0] >= _CONVINCING:
+                return best[1], is_flipped
+        return None
+
+    def _second_reading(self, pixels: Array, line: Line, script: str) -> _Reading | None:
+        """None if the first reading is the likelier one."""
+        names: tuple[str, ...] = (tesseract.MODELS[script],)
+        # Given the choice, Tesseract turns some words into English ones, so only a mixed line gives it the choice.
+        is_mixed = line.unread and _letters_in("Latin", line.text) >= _SHORTEST_WORD <= len(line.sure_at)
+        if is_mixed and tesseract.ENGLISH in self._tesseract.models:
+            names += (tesseract.ENGLISH,)
+        reading = self._read(_inks(pixels, line.box), names)
+        needed = _LEGIBLE if line.legibility < 0.5 else _CONVINCING if line.legibility < 1 else _CONFIDENT
+        return reading if reading.confidence >= needed and _letters_in(script, reading.text) else None
+
+    def _read(self, candidates: Sequence[Array], names: tuple[str, ...]) -> _Reading:
+        best = _Reading(0, "")
+        for ink in candidates:
+            if best.confidence < _CONFIDENT:
+                text, confidence = self._tesseract.read(ink, names)
+                best = max(best, _Reading(confidence, text)) if text else best
+        return best
+
+    def _unread_warning(self) -> str:
+        missing = {script: name for script, name in tesseract.MODELS.items() if script not in self._scripts}
+        if not missing:
+            return UNREAD_TEXT
+        scripts = " or ".join(filter(None, ", ".join(missing).rpartition(", ")[::2]))
+        return f"{UNREAD_TEXT}; if it is in the {scripts} script, {tesseract.how_to_install(list(missing.values()))}"
+
+
+def _is_suspect(line: Line) -> bool:
+    if _is_unsure(line) and line.confidence >= _ODD_LETTERING and line.characters >= _ROW:
+        return False
+    # Texture seldom yields a whole row of characters, and writing in another script often does.
+    least_score = _LIKELY_TEXT if line.characters >= max(line.length, _ROW) else _SURELY_TEXT
+    is_clear = line.box.height >= _SMALLEST_CLEAR_LINE and line.box.score >= least_score
+    longest = max((end - start for start, end in line.unread), default=0)
+    return is_clear and longest >= max(_LEAST_SUSPECT, min(_LEAST_IN_A_READ_LINE, _MOST_OF_A_LINE * line.length))
+
+
+def _is_unsure(line: Line) -> bool:
+    return 2 * len(line.sure_at) < line.characters
+
+
+def _inks(pixels: Array, box: Box) -> list[Array]:
+    margin = box.height * _MARGIN
+    return inks(crop_line(pixels, replace(box, length=box.length + margin, height=box.height + margin), _WIDEST_STRIP))
+
+
+def _letters_in(script: str, text: str) -> int:
+    return len(regex.findall(rf"\p{{Script={script}}}", text))
