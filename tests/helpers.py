@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from postmood.examples import POSTS_FILE
 
 ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 EXAMPLES = POSTS_FILE.parent
 CAPTION = "যখন পরীক্ষার আগের রাতে বিদ্যুৎ চলে যায় আর তুমি কিছুই পড়োনি"
 SMALL = (

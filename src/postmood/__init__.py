@@ -6,6 +6,7 @@ from postmood.clients.client import Client
 from postmood.core.errors import PostError, PostmoodError
 from postmood.core.posts import Failure, Post, Result
 from postmood.explanation.result import Explanation
+from postmood.files.fetch import fetch_images
 from postmood.files.posts import read_posts
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "PostError",
     "PostmoodError",
     "Result",
+    "fetch_images",
     "read_posts",
 ]

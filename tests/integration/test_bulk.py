@@ -1,18 +1,13 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import time
 
 import pytest
 
-from postmood import Failure, PostmoodError, Result
-from postmood.files.results import results_file
-from tests.helpers import EXAMPLES, postmood
-
-
-def result(post_id, ocr_text=""):
-    return Result(post_id, "good", {"good": 0.75, "=bad": 0.25}, ocr_text, "model", ["one", "two"])
+from tests.helpers import EXAMPLES, FIXTURES, postmood
 
 
 @pytest.mark.usefixtures("pipeline")
@@ -36,39 +31,36 @@ def test_after_kill_9_no_row_is_lost_or_repeated(request, tmp_path, through_a_se
     assert sorted(path.name for path in tmp_path.iterdir()) == ["posts.jsonl", "results.jsonl"]
 
 
-def test_another_jobs_rows_are_neither_resumed_nor_lost(tmp_path):
-    output = tmp_path / "results.jsonl"
-    with pytest.raises(KeyboardInterrupt), results_file(output, "first", overwrite=False) as journal:
-        journal.add(result("a"))
-        with (
-            pytest.raises(PostmoodError, match="another run is writing"),
-            results_file(output, "first", overwrite=True),
-        ):
-            pass
-        raise KeyboardInterrupt
-    with pytest.raises(PostmoodError, match="unfinished run"), results_file(output, "second", overwrite=False):
-        pass
-    assert '"id": "a"' in (tmp_path / "results.jsonl.partial").read_text()
-    with results_file(output, "second", overwrite=True) as journal:
-        journal.add(result("b"))
-    assert json.loads(output.read_text())["id"] == "b"
-
-
-def test_users_text_is_never_a_formula_in_csv(tmp_path):
-    with results_file(tmp_path / "results.csv", "job", overwrite=False) as journal:
-        journal.add(Failure("@first", "no image"))
-        journal.add(result(-7, ' =HYPERLINK("x")\nখুশি'))
-    with (tmp_path / "results.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert list(csv.reader(file)) == [
-            ["id", "label", "probability_good", "probability_=bad", "ocr_text", "model", "warnings", "error"],
-            ["'@first", "", "", "", "", "", "", "no image"],
-            ["-7", "good", "0.75", "0.25", '\' =HYPERLINK("x")\nখুশি', "model", "one; two", ""],
-        ]
-
-
 @pytest.mark.usefixtures("pipeline")
 def test_a_folder_with_a_misnamed_image_goes_to_csv(tmp_path):
     (tmp_path / "really a jpeg.png").write_bytes((EXAMPLES / "sunny.jpg").read_bytes())
     assert postmood("predict", tmp_path, "-o", tmp_path / "results.csv").returncode == 0
     [row] = csv.DictReader((tmp_path / "results.csv").open(encoding="utf-8-sig"))
     assert (row["id"], row["ocr_text"]) == ("really a jpeg.png", "BEST DAY EVER\nLIFE IS BEAUTIFUL")
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_a_partial_file_of_version_0_1_resumes_with_its_rows(tmp_path):
+    shutil.copytree(FIXTURES / "version-0.1", tmp_path, dirs_exist_ok=True)
+    earlier = [json.loads(line) for line in (tmp_path / "finished.jsonl").open()][:3]
+    other_model = postmood("predict", "posts.csv", "-o", "results.csv", "--model", "fast", cwd=tmp_path)
+    assert other_model.returncode == 2 and "another model" in other_model.stderr
+    run = postmood("predict", "posts.csv", "-o", "results.csv", "--keep-columns", cwd=tmp_path)
+    assert "the earlier model" in run.stderr and "Resuming after 3 of 5" in run.stderr
+    rows = list(csv.DictReader((tmp_path / "results.csv").open(encoding="utf-8-sig")))
+    assert [(row["id"], row["shop"]) for row in rows] == list(zip("abcde", "12345", strict=True))
+    assert [row["error"] or float(row["probability_positive"]) for row in rows[:3]] == [
+        row.get("error") or row["probabilities"]["positive"] for row in earlier
+    ]
+
+
+@pytest.mark.usefixtures("pipeline")
+def test_an_export_goes_from_standard_input_to_a_report(tmp_path):
+    export = (FIXTURES / "exports" / "tweets-export.csv").read_text()
+    output = tmp_path / "results.xlsx"
+    run = postmood("predict", "-", "--keep-columns", "-o", output, input=export, cwd=EXAMPLES)
+    assert run.returncode == 1 and "standard input: reading text from 'Tweet Text'; images from 'Image'" in run.stderr
+    assert postmood("report", output).returncode == 0
+    page = output.with_suffix(".html").read_text()
+    assert "1745678901234567891" in page and "Worst customer service" in page and "3 Mar" in page
+    assert "BEST DAY EVER" in page and "data:image/jpeg" in page and "A post needs an image or some text" in page

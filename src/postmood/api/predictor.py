@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
+from postmood.api.frames import posts_in_frame, with_results
+from postmood.api.inputs import as_posts, check_is_not_text
 from postmood.core.errors import PostError
 from postmood.core.parallel import chunked, ordered_map
 from postmood.core.posts import Failure, ImageSource, Outcome, Post, PostId, Result
 from postmood.explanation.result import DEFAULT_SAMPLES, Explanation
+from postmood.files.columns import Choice
 
 
 class Predictor(ABC):
@@ -20,15 +23,23 @@ class Predictor(ABC):
         self, image: ImageSource = None, text: str | None = None, *, ocr_text: str | None = None, id: PostId = None
     ) -> Result:
         """Score one post, or raise `PostError` with the reason that it cannot be scored."""
+        check_is_not_text(image)
         [outcome] = self.predict_batch([Post(id=id, image=image, text=text, ocr_text=ocr_text)])
         if isinstance(outcome, Failure):
             raise PostError(outcome.error)
         return outcome
 
-    def predict_many(self, posts: Iterable[Post | Failure]) -> Iterator[Outcome]:
-        """Stream one outcome for each post, in order. A bad post gives a `Failure`, and the rest go on."""
-        for outcomes in ordered_map(self.predict_batch, chunked(posts, self.batch_size), self.workers):
+    def predict_many(self, posts: Iterable[Any]) -> Iterator[Outcome]:
+        """Stream one outcome for each post, in order. A bad post gives a `Failure`, and the rest go on.
+
+        A post is a `Post`, a text, an image, or a dict with columns as in a posts file, such as a Hugging Face row.
+        """
+        for outcomes in ordered_map(self.predict_batch, chunked(as_posts(posts), self.batch_size), self.workers):
             yield from outcomes
+
+    def predict_frame(self, frame: Any, *, text: Choice = None, image: Choice = None) -> Any:
+        """A copy of a pandas DataFrame with the results' columns added. `text` and `image` name its columns."""
+        return with_results(frame, self.predict_many(posts_in_frame(frame, text, image)))
 
     def explain(
         self,
@@ -43,6 +54,7 @@ class Predictor(ABC):
         cancelled: Callable[[], bool] | None = None,
     ) -> Explanation:
         """Why `predict` gives its answer. `samples` is for each of the image, the text and the OCR text."""
+        check_is_not_text(image)
         return self._explain(Post(id=id, image=image, text=text, ocr_text=ocr_text), samples, seed, progress, cancelled)
 
     @abstractmethod

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from postmood.backends.targets import find_target
-from postmood.cli.options import add_data_options, add_model_options, check_output, models_and_target
+from postmood.cli.options import add_data_options, add_model_options, check_output, models_and_target, reading_for
 from postmood.core.checkpoint import find_checkpoints
 from postmood.core.errors import needs_extra
 from postmood.core.storage import atomic_write
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
         from postmood.research.datasets.reading import read_dataset
         from postmood.research.evaluation.evaluate import evaluate
 
-    dataset = read_dataset(arguments.data, arguments.split)
+    dataset = read_dataset(arguments.data, arguments.split, reading_for(arguments))
     evaluation = evaluate(find_checkpoints(models), find_target(target), dataset, arguments.on)
     if arguments.json:
         print(json.dumps(evaluation.to_dict(), indent=2))

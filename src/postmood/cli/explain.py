@@ -10,7 +10,9 @@ from postmood.cli.options import (
     add_predictor_options,
     check_output,
     positive_integer,
+    post_for,
     predictor_for,
+    with_images_fetched,
 )
 from postmood.cli.readable import readable_explanation
 from postmood.core.errors import PostmoodError
@@ -40,7 +42,7 @@ def run(arguments: Namespace) -> int:
     check_output(arguments, (".html", ".json"))
     with predictor_for(arguments) as predictor:
         explanation = predictor.explain(
-            arguments.image,
+            with_images_fetched(post_for(arguments), arguments).image,
             arguments.text,
             ocr_text=arguments.ocr_text,
             samples=arguments.samples,

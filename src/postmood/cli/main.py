@@ -8,10 +8,11 @@ import sys
 from importlib.metadata import version
 from typing import NoReturn
 
-from postmood.cli import evaluate, explain, export, predict, probe, reproduce, serve, stats, train, ui
+from postmood.cli import evaluate, explain, export, predict, probe, report, reproduce, serve, stats, train, ui
+from postmood.cli.options import StoreOnce
 from postmood.core.errors import PostmoodError
 
-_COMMANDS = (predict, explain, ui, serve, probe, export, train, evaluate, stats, reproduce)
+_COMMANDS = (predict, report, explain, ui, serve, probe, export, train, evaluate, stats, reproduce)
 
 
 def main() -> NoReturn:
@@ -22,6 +23,7 @@ def main() -> NoReturn:
         subparser = subparsers.add_parser(
             command.__name__.rpartition(".")[2], help=command.__doc__, description=command.__doc__
         )
+        subparser.register("action", None, StoreOnce)
         subparser.set_defaults(run=command.run)
         command.add_arguments(subparser)
     arguments = parser.parse_args()

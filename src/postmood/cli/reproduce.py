@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from postmood.cli.options import add_data_options, positive_integer
+from postmood.cli.options import add_data_options, positive_integer, reading_for
 from postmood.core.errors import needs_extra
 
 
@@ -21,6 +21,6 @@ def run(arguments: Namespace) -> int:
         from postmood.research.datasets.reading import read_dataset
         from postmood.research.evaluation.reproduce import reproduce
 
-    dataset = read_dataset(arguments.data, arguments.split)
+    dataset = read_dataset(arguments.data, arguments.split, reading_for(arguments))
     print(reproduce(dataset, arguments.recipe or ["paper-frozen"], arguments.seeds, arguments.output), end="")
     return 0

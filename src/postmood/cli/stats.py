@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from postmood.cli.options import add_data_options
+from postmood.cli.options import add_data_options, reading_for
 from postmood.core.errors import needs_extra
 from postmood.research.evaluation.text_tables import markdown
 
@@ -16,5 +16,5 @@ def run(arguments: Namespace) -> int:
         from postmood.research.datasets.reading import read_dataset
         from postmood.research.datasets.statistics import statistics_table
 
-    print(markdown(statistics_table(read_dataset(arguments.data, arguments.split))))
+    print(markdown(statistics_table(read_dataset(arguments.data, arguments.split, reading_for(arguments)))))
     return 0

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from postmood.cli.options import add_data_options, positive_integer
+from postmood.cli.options import add_data_options, positive_integer, reading_for
 from postmood.core.checkpoint import Checkpoint, Manifest
 from postmood.core.errors import PostmoodError, needs_extra
 from postmood.research.evaluation.text_tables import markdown, score_table
@@ -38,8 +38,10 @@ def run(arguments: Namespace) -> int:
     with needs_extra("local"):
         from postmood.research.datasets.reading import read_dataset
 
-        data, extra = read_dataset(arguments.data, arguments.split), [read_dataset(path) for path in arguments.extra]
-        excluded = [read_dataset(path) for path in arguments.exclude]
+        reading = reading_for(arguments)
+        data = read_dataset(arguments.data, arguments.split, reading)
+        extra = [read_dataset(path, reading=reading.for_other_files()) for path in arguments.extra]
+        excluded = [read_dataset(path, reading=reading.for_other_files()) for path in arguments.exclude]
 
         from postmood.research.training.architecture import settings_of
         from postmood.research.training.cross_validation import cross_validate

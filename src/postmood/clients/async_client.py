@@ -8,12 +8,13 @@ from functools import partial
 from threading import Event
 from typing import Any, Self
 
+from postmood.api.inputs import as_post, as_posts
 from postmood.clients.client import LOCAL_SERVER, Client
 from postmood.core.parallel import READ_AHEAD
 from postmood.core.posts import Failure, ImageSource, Outcome, Post, PostId, Result
 from postmood.explanation.result import Explanation
 
-Posts = Iterable[Post | Failure] | AsyncIterable[Post | Failure]
+Posts = Iterable[Any] | AsyncIterable[Any]
 
 
 class AsyncClient:
@@ -44,8 +45,8 @@ class AsyncClient:
     async def predict_many(self, posts: Posts) -> AsyncIterator[Outcome]:
         pending: deque[asyncio.Future[list[Outcome]]] = deque()
         try:
-            async for post in posts if isinstance(posts, AsyncIterable) else _in_turn(posts):
-                pending.append(asyncio.wrap_future(self._threads.submit(self._client.predict_batch, [post])))
+            async for post in posts if isinstance(posts, AsyncIterable) else _in_turn(as_posts(posts)):
+                pending.append(asyncio.wrap_future(self._threads.submit(self._client.predict_batch, [as_post(post)])))
                 while pending and (pending[0].done() or len(pending) >= READ_AHEAD * self._client.workers):
                     yield (await pending.popleft())[0]
             while pending:

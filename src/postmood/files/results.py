@@ -1,28 +1,24 @@
 """A results file that survives a kill. Rows gather in a journal, and the file appears when all are there."""
 
-import csv
 import json
+import logging
 import os
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
 from postmood.core.errors import PostmoodError
 from postmood.core.posts import Failure, Outcome
 from postmood.core.storage import atomic_write
+from postmood.files.names import Record
+from postmood.files.writers import json_line, write_results
 
-SUFFIXES = (".jsonl", ".ndjson", ".csv")
-_ALONE = ("image_alone", "text_alone")
-# A spreadsheet runs a cell that starts with one of these, even after blanks.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+JOB_FIELD, JOURNAL_SUFFIX = "postmood_job", ".partial"
 
-
-def json_line(outcome: Outcome) -> bytes:
-    return f"{json.dumps(outcome.to_dict(), ensure_ascii=False)}\n".encode(errors="backslashreplace")
+log = logging.getLogger(__name__)
 
 
 class Journal:
@@ -47,28 +43,46 @@ class Journal:
         self._file.seek(end)
 
     def add(self, outcome: Outcome) -> None:
-        self._file.write(json_line(outcome))
+        self._file.write(json_line(outcome.to_dict()))
         self._file.flush()
         self.rows, self.failed = self.rows + 1, self.failed + isinstance(outcome, Failure)
 
 
 @contextmanager
-def results_file(output: Path, job: str, *, overwrite: bool) -> Iterator[Journal]:
-    """The journal has the rows of any earlier, unfinished run of the same `job`."""
+def results_file(
+    output: Path,
+    job: str,
+    *,
+    overwrite: bool,
+    earlier_job: Callable[[], str | None] = lambda: None,
+    kept: Callable[[], Iterable[Record]] | None = None,
+) -> Iterator[Journal]:
+    """The journal has the rows of any earlier, unfinished run of the same `job`.
+
+    `earlier_job` gives the name that version 0.1 had for this job, and `kept` the columns to put beside each result.
+    """
     output.parent.mkdir(parents=True, exist_ok=True)
-    path, first_line = output.with_name(f"{output.name}.partial"), f"{json.dumps({'postmood_job': job})}\n".encode()
+    path = output.with_name(output.name + JOURNAL_SUFFIX)
     with _alone_with(output), path.open("a+b") as file:
         file.seek(0)
-        if (found := file.readline()) != first_line:
+        found = file.readline()
+        if found and found != _first_line(job) and (earlier := earlier_job()) and found == _first_line(earlier):
+            log.warning(
+                "%s was begun by an earlier postmood. Its rows are kept as the earlier model scored them, from the "
+                "columns id, image, text and ocr_text only. To score every post anew, stop and delete it.",
+                path,
+            )
+        elif found != _first_line(job):
             if found and not overwrite:
                 raise PostmoodError(
                     f"{path} is from an unfinished run with other posts or another model; "
                     "pass --overwrite to start again"
                 )
             file.truncate(0)
-            file.write(first_line)
+            file.seek(0)
+            file.write(_first_line(job))
             file.flush()
-        journal = Journal(file)
+        start, journal = file.tell(), Journal(file)
         journal.resume()
         try:
             yield journal
@@ -76,9 +90,21 @@ def results_file(output: Path, job: str, *, overwrite: bool) -> Iterator[Journal
             if not journal.rows:
                 path.unlink()
             raise
+
+        def rows() -> Iterator[Record]:
+            file.seek(start)
+            results = map(json.loads, file)
+            return (result | cells for result, cells in zip(results, kept(), strict=True)) if kept else results
+
         with atomic_write(output, overwrite=overwrite) as draft:
-            _copy_rows(file, len(first_line), draft)
+            write_results(draft, rows)
+            with draft.open("ab") as written:  # The journal is about to go.
+                os.fsync(written.fileno())
         path.unlink()
+
+
+def _first_line(job: str) -> bytes:
+    return json_line({JOB_FIELD: job})
 
 
 @contextmanager
@@ -93,45 +119,3 @@ def _alone_with(output: Path) -> Iterator[None]:
     finally:
         Path(lock.lock_file).unlink(missing_ok=True)
         lock.release()
-
-
-def _copy_rows(journal: BinaryIO, start: int, draft: Path) -> None:
-    def rows() -> Iterator[dict[str, Any]]:
-        journal.seek(start)
-        return map(json.loads, journal)
-
-    if draft.suffix.lower() == ".csv":
-        labels = dict.fromkeys(label for row in rows() for label in row.get("probabilities", ()))
-        columns = [
-            "id",
-            "label",
-            *(f"probability_{label}" for label in labels),
-            "ocr_text",
-            "model",
-            "warnings",
-            "error",
-            *(f"{view}_{label}" for view in _ALONE for label in labels),
-        ]
-        # The byte-order mark is what makes Excel read it as UTF-8.
-        with draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as table:
-            # Quoted throughout, since a semicolon starts a new cell in many locales.
-            writer = csv.DictWriter(table, columns, quoting=csv.QUOTE_NONNUMERIC)
-            writer.writeheader()
-            writer.writerows(map(_cells, rows()))
-    else:
-        journal.seek(start)
-        with draft.open("wb") as lines:
-            shutil.copyfileobj(journal, lines)
-    with draft.open("ab") as written:  # the journal is about to go
-        os.fsync(written.fileno())
-
-
-def _cells(row: dict[str, Any]) -> dict[str, Any]:
-    row |= {f"probability_{label}": value for label, value in row.pop("probabilities", {}).items()}
-    for view in _ALONE:
-        row |= {f"{view}_{label}": value for label, value in (row.pop(view, None) or {}).items()}
-    row["warnings"] = "; ".join(row.get("warnings", []))
-    return {
-        name: f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
-        for name, value in row.items()
-    }

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from postmood.core.posts import Post
-from postmood.files.records import Record
+from postmood.files.names import Record, key_of_name
 from postmood.files.tables import delimited_records, workbook_records
 from postmood.research.datasets.examples import SENTIMENTS, SPLITS, Dataset, Example
 
@@ -26,7 +26,8 @@ def read_memosen(folder: Path) -> Dataset:
 def _example(row: Record | Exception, images: Path | None, split: str | None) -> Example:
     if isinstance(row, Exception):
         raise ValueError(row)
+    row = {key_of_name(name): cell for name, cell in row.items()}
     # A caption is the text inside the meme. The file's name gives the label away, so it is only the id.
     caption = "" if row[_CAPTION].strip().lower() == "no caption" else row[_CAPTION]
-    post = Post(id=row["image_name"], image=images and images / row["image_name"], ocr_text=caption)
-    return Example(post, row["label_sentiment"].strip().lower(), split=split)
+    post = Post(id=row["imagename"], image=images and images / row["imagename"], ocr_text=caption)
+    return Example(post, row["labelsentiment"].strip().lower(), split=split)

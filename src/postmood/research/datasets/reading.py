@@ -9,7 +9,7 @@ from pathlib import Path
 from postmood.core.errors import PostmoodError
 from postmood.research.datasets import memosen, mvsa, sarcasm, tumemo
 from postmood.research.datasets.examples import Dataset, Example
-from postmood.research.datasets.own_file import read_labelled_file
+from postmood.research.datasets.own_file import USUAL, Reading, read_labelled_file
 
 log = logging.getLogger(__name__)
 
@@ -27,21 +27,25 @@ _READERS: dict[str, Callable[[Path], Dataset]] = {
 }
 
 
-def read_dataset(path: Path, split_folder: Path | None = None) -> Dataset:
+def read_dataset(path: Path, split_folder: Path | None = None, reading: Reading = USUAL) -> Dataset:
     if split_folder and not (path / mvsa.LABELS_FILE).is_file():
         raise PostmoodError(f"--split is for MVSA, and {path} has no {mvsa.LABELS_FILE}")
     if not path.exists():
         raise PostmoodError(f"there is no file or folder {path}")
-    dataset = _read_published(path.resolve(), split_folder) if path.is_dir() else read_labelled_file(path)
+    dataset = (
+        _read_published(path.resolve(), split_folder, reading) if path.is_dir() else read_labelled_file(path, reading)
+    )
     if not dataset.examples:
         raise PostmoodError(f"{path} has no posts")
     return dataset
 
 
-def _read_published(folder: Path, split_folder: Path | None) -> Dataset:
+def _read_published(folder: Path, split_folder: Path | None, reading: Reading) -> Dataset:
     readers = {mvsa.LABELS_FILE: partial(mvsa.read_mvsa, split_folder=split_folder)} | _READERS
     for pattern, read in readers.items():
         if marker := next(folder.glob(pattern), None):
+            if reading.columns.required and reading.columns != USUAL.columns:
+                raise PostmoodError(f"{folder} is a published data set, whose columns cannot be chosen")
             try:
                 dataset = read(marker.parent)
             except (ValueError, SyntaxError, LookupError, TypeError) as error:
@@ -50,10 +54,10 @@ def _read_published(folder: Path, split_folder: Path | None) -> Dataset:
                 log.warning("%s has no image folder, so its posts are texts alone.", folder)
             return dataset
     if files := sorted(folder.glob("*.csv")):
-        return Dataset(folder.name, [example for file in files for example in _as_source(file)])
+        return Dataset(folder.name, [example for file in files for example in _as_source(file, reading)])
     raise PostmoodError(f"{folder} is not MVSA, HFM, MMSD2.0, TumEmo or MemoSen, and holds no CSV files of posts")
 
 
-def _as_source(file: Path) -> Iterator[Example]:
-    for example in read_labelled_file(file).examples:
+def _as_source(file: Path, reading: Reading) -> Iterator[Example]:
+    for example in read_labelled_file(file, reading).examples:
         yield replace(example, post=replace(example.post, id=f"{file.stem}/{example.post.id}"), source=file.stem)

@@ -1,0 +1,1 @@
+"""One page that sums up a file of results."""
