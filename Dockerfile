@@ -1,3 +1,4 @@
+# The image has CUDA 13, which needs NVIDIA driver 580 or later.
 FROM nvcr.io/nvidia/tritonserver:26.07-py3
 
 # Tesseract's models, for Bengali memes. The program itself comes with the tesserocr wheel.
@@ -6,12 +7,15 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends tesseract-ocr-ben tesseract-ocr-eng \
     && rm -rf /var/lib/apt/lists/*
 
-# Triton's Python backend runs the system Python, so postmood is installed there. A plan is tied to
-# the exact TensorRT version, so the builder's is the image's own, which it names in TRT_VERSION.
-# Debian's copies of a few dependencies cannot be uninstalled by pip, hence --ignore-installed.
+# postmood gets an environment of its own, so that none of the image's packages is replaced or mixed with ours.
+# Triton's Python backend takes the environment of the first Python on PATH.
+RUN virtualenv /opt/postmood/venv
+ENV PATH=/opt/tritonserver/bin:/opt/postmood/venv/bin:$PATH
+
+# A plan is tied to the exact TensorRT version, so the builder's is the image's own, which it names in TRT_VERSION.
 COPY pyproject.toml README.md constraints.txt /opt/postmood/
 COPY src /opt/postmood/src
-RUN pip install --no-cache-dir --ignore-installed --constraint /opt/postmood/constraints.txt \
+RUN pip install --no-cache-dir --constraint /opt/postmood/constraints.txt \
     "/opt/postmood[tensorrt]" "tensorrt-cu13==${TRT_VERSION%%[+-]*}.*" \
     && install -d -o 1000 -g 1000 /var/cache/postmood
 

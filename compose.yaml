@@ -6,7 +6,7 @@ services:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
       - 127.0.0.1:8002:8002
-    # Images pass between the Python models through /dev/shm; Docker's 64 MB is too small.
+    # Requests and tensors pass between Triton's processes through /dev/shm; Docker's 64 MB is too small.
     shm_size: 4gb
     init: true
     stop_grace_period: 1m

@@ -15,7 +15,8 @@ async def main(server: str, texts: list[str]) -> None:
     async def label(text: str) -> str:
         async with slots:
             try:
-                response = await triton.infer("postmood", [bytes_input("TEXT", text.encode())], client_timeout=60)
+                inputs = [bytes_input("TEXT", text.encode())]
+                response = await triton.infer("postmood", inputs, client_timeout=60, timeout=60_000_000)
             except InferenceServerException as error:
                 return f"error: {error.message()}"
         return response.as_numpy("LABEL")[0, 0].decode()

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Score one post over HTTP. Usage: http_curl.sh HOST:HTTP_PORT IMAGE_FILE TEXT
-# JSON cannot hold an image, so this uses Triton's binary form: a JSON header, then each
+# This uses Triton's binary form, which is smaller than base64: a JSON header, then each
 # BYTES element as a 4-byte little-endian length and its content.
 set -euo pipefail
 server=${1:?HOST:HTTP_PORT} image=${2:?IMAGE_FILE} text=${3-}

@@ -16,7 +16,8 @@ if __name__ == "__main__":
     server, image_file, text = sys.argv[1:]
     inputs = [bytes_input("IMAGE", Path(image_file).read_bytes()), bytes_input("TEXT", text.encode())]
     with InferenceServerClient(server) as triton:
-        response = triton.infer("postmood", inputs, client_timeout=60)
+        # `timeout` tells the server, in microseconds, when to stop working on the post.
+        response = triton.infer("postmood", inputs, client_timeout=60, timeout=60_000_000)
     print(response.as_numpy("LABEL")[0, 0].decode())
     for label, probability in zip(response.as_numpy("LABELS")[0], response.as_numpy("PROBABILITIES")[0], strict=True):
         print(f"  {label.decode()} {probability:.2f}")

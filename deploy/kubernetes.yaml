@@ -53,7 +53,7 @@ spec:
             preStop:  # until balancers have heard that this replica is going
               sleep: {seconds: 10}
       volumes:
-        - name: shared-memory  # images pass between the models here, and the default 64 MB is too small
+        - name: shared-memory  # requests and tensors pass between Triton's processes here, and the default 64 MB is too small
           emptyDir: {medium: Memory, sizeLimit: 4Gi}
         - name: cache
           emptyDir: {}

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from PIL import Image, features
+from tritonclient.grpc import InferenceServerClient
 
 from benchmarks.synthetic_memes import SCRIPTS, draw_meme
 from loadtest.workload import load_posts
@@ -121,6 +122,12 @@ def started(repository, tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(started):
     return started[1]
+
+
+@pytest.fixture
+def triton(server):
+    with InferenceServerClient(server.grpc) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

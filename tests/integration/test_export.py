@@ -37,12 +37,12 @@ def test_export_fills_in_the_committed_folder_and_can_be_repeated(default_models
     shutil.copytree(ROOT / "model_repository", output, ignore=shutil.ignore_patterns("*.onnx", "*.json"))
     export_repository(default_models, CPU, output, cores=2)
     export_repository(default_models, CPU, output, cores=8)
-    assert "count: 4" in (output / "ocr" / "config.pbtxt").read_text()
+    assert "count: 4" in (output / "ocr_detector" / "config.pbtxt").read_text()
     assert len(list(output.glob("*/1/model.onnx"))) == 7
     assert [path.name for path in tmp_path.iterdir()] == ["repository"]
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "ocr/config.pbtxt"])
+@pytest.mark.parametrize("name", ["notes.txt", "engine/config.pbtxt"])
 def test_export_never_loses_a_users_file(base, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")

@@ -1,6 +1,7 @@
 """The deployment files: Kubernetes' against its schemas, and HAProxy's in front of two real servers."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -26,6 +27,18 @@ def test_the_manifests_fit_their_schemas():
     assert len(documents) == 5
     for document in documents:
         kubernetes_validate.validate(document, "1.33", strict=True)
+
+
+def test_the_autoscaler_reads_metrics_that_are_scraped_and_served(server):
+    deploy = ROOT / "deploy"
+    pod = next(yaml.safe_load_all((deploy / "kubernetes.yaml").read_text()))["spec"]["template"]
+    monitor = yaml.safe_load((deploy / "pod-monitor.yaml").read_text())["spec"]
+    assert monitor["selector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert monitor["podMetricsEndpoints"][0]["port"] in [port["name"] for port in pod["spec"]["containers"][0]["ports"]]
+    [rule] = yaml.safe_load((deploy / "prometheus-adapter.yaml").read_text())["rules"]["custom"]
+    names = re.findall(r"rate\((\w+)", rule["metricsQuery"])
+    assert len(names) == 3
+    wait_until(lambda: all(Metrics(server).total(name) for name in names), 30)
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +78,8 @@ def test_tls_and_a_token(proxy, scheme):
         "predict", "--text=so happy", "--server", url, "--ca-file", ca_file, "--header=Authorization: Bearer sesame"
     )
     assert run.stdout.startswith("positive"), run.stderr
+    with Client(url, ca_file=ca_file, headers=TOKEN) as client:
+        assert len(client.explain(text="so happy", samples=16).words) == 2
     for options, cause in (({"ca_file": ca_file}, "401"), ({"headers": TOKEN}, "(?i)certificate")):
         with Client(url, retry=False, **options) as client, pytest.raises(PostmoodError, match=cause):
             client.predict(text="so happy")
@@ -74,6 +89,6 @@ def test_killing_one_of_two_replicas_loses_no_post(proxy):
     address, ca_file, second, endpoints = proxy
     options = {"headers": TOKEN, "ca_file": ca_file}
     with traffic(f"grpcs://{address}", **options) as by_grpc, traffic(f"https://{address}", **options) as by_http:
-        wait_until(lambda: Metrics(endpoints).by("model", "nv_inference_count")["classify"] > 30)
+        wait_until(lambda: Metrics(endpoints).by("model", "nv_inference_count")["engine"] > 30)
         second.process.kill()
     assert {type(answer) for answer in by_grpc + by_http} == {Result}

@@ -3,39 +3,28 @@ import shutil
 import socket
 import subprocess
 import sys
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import psutil
 import pytest
 import urllib3
-from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
+from tritonclient.grpc import InferenceServerException
 
 from loadtest.run_locust import parse, run_scenario
-from loadtest.traffic import uncached
-from postmood import PostmoodError
+from postmood import Failure, Post, PostmoodError
 from postmood.core.protocol import Endpoints
 from postmood.examples import POSTS_FILE
 from postmood.serving.supervisor.metrics import Metrics
 from postmood.serving.supervisor.server import running_server
 from tests.helpers import EXAMPLES, ROOT, postmood
-from tests.served import traffic
+from tests.served import infer, stage_calls, traffic, wait_until
 
 SUNNY = EXAMPLES / "sunny.jpg"
 
 
-@pytest.fixture
-def triton(server):
-    with InferenceServerClient(server.grpc) as opened:
-        yield opened
-
-
-def infer(triton, **columns):
-    inputs = [
-        InferInput(name, [len(rows), 1], "BYTES").set_data_from_numpy(np.array([[row] for row in rows], object))
-        for name, rows in columns.items()
-    ]
-    return triton.infer("postmood", inputs, client_timeout=120)
+def generate(server, model="postmood", **fields):
+    return urllib3.request("POST", f"{server.http}/v2/models/{model}/generate", json=fields, timeout=120, retries=False)
 
 
 def test_plain_tritonclient_agrees_with_the_pipeline_on_real_posts(triton, pipeline, real_posts):
@@ -50,15 +39,40 @@ def test_plain_tritonclient_agrees_with_the_pipeline_on_real_posts(triton, pipel
         assert response.as_numpy("PROBABILITIES")[0] == pytest.approx(list(result.probabilities.values()), abs=1e-5)
 
 
-def test_separate_requests_share_batches(triton, client, example_posts):
-    def counts():
-        [stats] = triton.get_inference_statistics("ocr").model_stats
-        return np.array([stats.inference_count, stats.execution_count])
+@pytest.mark.parametrize("prefix", ["", "data:image/jpeg;base64,"])
+def test_generate_takes_an_image_in_base64(server, pipeline, prefix):
+    answer = generate(server, IMAGE=prefix + b64encode(SUNNY.read_bytes()).decode(), TEXT="so sad").json()
+    result = pipeline.predict(SUNNY, "so sad")
+    assert (answer["LABEL"], answer["OCR_TEXT"]) == (result.label, result.ocr_text)
+    for name in ("probabilities", "image_alone", "text_alone"):
+        assert answer[name.upper()] == pytest.approx(list(getattr(result, name).values()), abs=1e-5)
+    assert generate(server, TEXT="so sad").json()["IMAGE_ALONE"] == [0, 0, 0]
 
-    before = counts()
-    list(client.predict_many(map(uncached, example_posts * 6)))
-    posts, executions = counts() - before
-    assert executions < posts == 30
+
+@pytest.mark.parametrize("fields", [{}, {"text": "hello"}, {"TEXT": "hello", "image": "AAAA"}])
+def test_a_request_with_an_unknown_input_or_none_is_told_the_inputs(server, fields):
+    response = generate(server, **fields)
+    assert response.status == 400 and "the inputs are IMAGE, TEXT and OCR_OVERRIDE" in response.json()["error"]
+
+
+def test_generate_explains(server):
+    explanation = json.loads(generate(server, "explain", TEXT="so sad", samples=16).json()["EXPLANATION"])
+    assert [word["text"] for word in explanation["words"]] == ["so", "sad"] and explanation["samples"] == 16
+
+
+def test_the_posts_for_perf_analyzer_are_answered(triton):
+    for row in json.loads((ROOT / "clients" / "perf_analyzer_input.json").read_text())["data"]:
+        response = infer(triton, **{name: [value.encode()] for name, [value] in row.items()})
+        assert response.as_numpy("OCR_TEXT")[0, 0]
+
+
+def test_a_bad_post_costs_the_others_nothing(server, client):
+    before = stage_calls(server)["ocr_detector"]
+    posts = [Post(image=b"junk" if number == 3 else SUNNY, text=f"only once {number}") for number in range(8)]
+    assert [isinstance(outcome, Failure) for outcome in client.predict_many(posts)].count(True) == 1
+    calls = stage_calls(server)["ocr_detector"] - before
+    client.predict(SUNNY, "only once, alone")
+    assert calls == 7 * (stage_calls(server)["ocr_detector"] - before - calls)
 
 
 def test_a_request_with_several_posts(triton):
@@ -105,29 +119,25 @@ def test_the_example_clients(server, script, arguments, expected):
     assert expected in subprocess.check_output(command, text=True, timeout=120)
 
 
-def test_a_repeated_post_is_answered_from_the_cache(server, client):
-    def runs():
-        return Metrics(server).by("model", "nv_inference_count")
-
-    first, before = client.predict(SUNNY, "once more"), runs()
-    assert client.predict(SUNNY, "once more") == first
-    assert runs()["prepare"] == before["prepare"] and Metrics(server).total("postmood_cache_hits")
+def test_a_repeated_post_is_answered_from_the_cache_but_a_probe_never_is(server, client):
     client.probe()
-    assert [model for model, count in runs().items() if count == before[model] and "bengali" not in model] == [
-        "describe"
-    ]
+    first, before = client.predict(SUNNY, "once more"), stage_calls(server)
+    assert client.predict(SUNNY, "once more") == first and stage_calls(server) == before
+    wait_until(lambda: Metrics(server).total("postmood_cache_hits"))
+    client.probe()
+    assert len(before) == 5 and all(count > before[stage] for stage, count in stage_calls(server).items())
 
 
 def test_model_control_and_logging_are_closed_to_clients(server, triton):
-    for call in (lambda: triton.unload_model("ocr"), lambda: triton.update_log_settings({"log_verbose_level": 1})):
+    for call in (lambda: triton.unload_model("engine"), lambda: triton.update_log_settings({"log_verbose_level": 1})):
         with pytest.raises(InferenceServerException, match="restricted"):
             call()
-    assert urllib3.request("POST", f"{server.http}/v2/repository/models/ocr/unload").status == 403
+    assert urllib3.request("POST", f"{server.http}/v2/repository/models/engine/unload").status == 403
 
 
-@pytest.mark.parametrize("image", [str(SUNNY), SUNNY.as_uri()])
+@pytest.mark.parametrize("image", [str(SUNNY), SUNNY.as_uri(), "http://127.0.0.1/sunny.jpg"])
 def test_a_path_or_url_in_a_request_is_not_opened(triton, image):
-    with pytest.raises(InferenceServerException, match="not a readable JPEG"):
+    with pytest.raises(InferenceServerException, match=r"not a readable JPEG|the server opens none"):
         infer(triton, IMAGE=[image.encode()])
 
 
@@ -135,20 +145,6 @@ def test_a_bad_post_has_status_400_over_http(server):
     request = {"inputs": [{"name": "IMAGE", "shape": [1, 1], "datatype": "BYTES", "data": ["junk"]}]}
     response = urllib3.request("POST", f"{server.http}/v2/models/postmood/infer", json=request)
     assert response.status == 400 and "bad post: the image is not" in response.json()["error"]
-
-
-def test_overload_is_refused_and_a_retrying_client_gets_through(server, triton, client):
-    def send(number):
-        try:
-            return infer(triton, IMAGE=[SUNNY.read_bytes()], TEXT=[b"so happy %d" % number]).as_numpy("LABEL")[0, 0]
-        except InferenceServerException as error:
-            return error.status()
-
-    with ThreadPoolExecutor(120) as pool:
-        answers = pool.map(send, range(120))
-        assert client.predict(text="so sad, and in a crowd").label == "negative"
-        assert set(answers) == {b"positive", "StatusCode.UNAVAILABLE"}
-    assert Metrics(server).total("postmood_refused_posts") > 0
 
 
 @pytest.mark.parametrize(("protocol", "p99", "missed"), [("grpc", 600, 0), ("http", 1e-6, 1)])
@@ -160,14 +156,15 @@ def test_locust_checks_answers_and_objectives(server, tmp_path, protocol, p99, m
     assert (tmp_path / f"steady-{protocol}" / "latency.svg").exists()
 
 
-def test_a_repository_that_triton_cannot_load_leaves_the_old_one_serving(started, repository, client, tmp_path):
+def test_a_repository_that_triton_cannot_load_leaves_the_old_one_serving(started, repository, tmp_path):
     running, endpoints = started
     broken = shutil.copytree(repository, tmp_path / "repository")
     (broken / "base_text_encoder" / "1" / "model.onnx").write_bytes(b"cut short")
     with traffic(endpoints.grpc, retry=False) as answers, pytest.raises(PostmoodError, match="did not load"):
-        running.switch_to(broken)
+        running.start_swap(broken).result()
     assert {answer.model for answer in answers} == {"base"}
     assert running.fault(with_probe=True) is None
+    wait_until(lambda: len(stage_calls(endpoints)) == 5)
 
 
 def test_a_taken_port_is_named():

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -36,13 +37,13 @@ from postmood.serving.models.tasks import Task
 from postmood.serving.names import OCR_FOLDER, checkpoints_folder, manifests_in, stage_model_name
 from postmood.serving.state import ServerState
 
-_FINAL = triton.TRITONSERVER_RESPONSE_COMPLETE_FINAL
-
 
 class EngineModel(Model):
     """`execute` returns at once, so that a refusal never waits behind admitted posts. Threads answer those later."""
 
     def load(self) -> None:
+        # A light post takes the interpreter's lock many times, and beside a long text would wait 5 ms for each.
+        sys.setswitchinterval(0.001)
         processes = sum(group["count"] for group in self.config["instance_group"])
 
         def share(limit: str) -> int:
@@ -56,21 +57,25 @@ class EngineModel(Model):
         live = ServerState.load(self._repository).live
         self._engines = {live: self._new_engine(live).load()}
 
-    def execute(self, requests: Sequence[Any]) -> None:
+    def execute(self, requests: Sequence[Any]) -> list[Any]:
         state = ServerState.load(self._repository)
         # Posts in flight keep a replaced engine alive for as long as they need it.
         self._engines = {key: one for key, one in self._engines.items() if key in (state.live, state.candidate)}
+        responses = []
         for request in requests:
-            sender, inputs = request.get_response_sender(), arrays_of(request.inputs())
+            inputs = arrays_of(request.inputs())
             try:
-                self._take(request, sender, inputs, state)
+                responses.append(self._take(request, inputs, state))
             except Exception as error:
-                self._fail(sender, error, len(next(iter(inputs.values()), ())))
+                responses.append(self._failure(error, len(next(iter(inputs.values()), ()))))
+        return responses
 
     def finalize(self) -> None:
         self._admission.close()
+        self._metrics.close()
 
-    def _take(self, request: Any, sender: Any, inputs: Arrays, state: ServerState) -> None:
+    def _take(self, request: Any, inputs: Arrays, state: ServerState) -> Any:
+        """Return the response if the cache has it, or None if a thread will send it."""
         if state.stopping:
             raise OverloadedError("the server is stopping")
         parameters = json.loads(request.parameters())
@@ -78,6 +83,7 @@ class EngineModel(Model):
         suffix = (parameters.get(PROBE) == CANDIDATE and state.candidate) or state.live
         if suffix not in self._engines:
             self._engines[suffix] = self._new_engine(suffix)
+        sender = request.get_response_sender()
         ticket = Ticket(sender.is_cancelled, request.timeout() / 1e6)
         task = Task(self._engines[suffix], self._admission, ticket, rows)
         if PROBE in parameters:
@@ -88,25 +94,25 @@ class EngineModel(Model):
             keys = [self._answers.key(suffix, row) for row in rows]
             if len(known := list(filter(None, map(self._answers.get, keys)))) == len(rows):
                 self._metrics.add(metrics.CACHE_HITS, len(rows))
-                return _send(sender, results_to_tensors(known))
+                return _response(results_to_tensors(known))
             answer = partial(task.predict, self._answers, keys)
         answering = self._admission.submit(len(rows), sum(row.size for row in rows), answer)
         self._metrics.add(IN_FLIGHT_METRIC, len(rows), pipeline=pipeline_label(suffix))
         answering.add_done_callback(partial(self._finish, sender, ticket, len(rows), suffix))
+        return None
 
     def _finish(self, sender: Any, ticket: Ticket, posts: int, suffix: str, answering: Future[Arrays]) -> None:
-        try:
-            if error := answering.exception():
-                self._fail(sender, error, posts)
-            else:
-                _send(sender, answering.result())
-        finally:
-            self._metrics.add(IN_FLIGHT_METRIC, -posts, pipeline=pipeline_label(suffix))
         if ticket.waited is not None:
             self._metrics.add(metrics.STARTED_REQUESTS, 1)
             self._metrics.add(metrics.WAIT_SECONDS, ticket.waited)
+        try:
+            error = answering.exception()
+            response = self._failure(error, posts) if error else _response(answering.result())
+            sender.send(response, triton.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+        finally:
+            self._metrics.add(IN_FLIGHT_METRIC, -posts, pipeline=pipeline_label(suffix))
 
-    def _fail(self, sender: Any, error: BaseException, posts: int) -> None:
+    def _failure(self, error: BaseException, posts: int) -> Any:
         codes = triton.TritonError
         if isinstance(error, OverloadedError):
             self._metrics.add(metrics.REFUSED_POSTS, posts)
@@ -118,7 +124,7 @@ class EngineModel(Model):
             prefix, code = BAD_POST if isinstance(error, PostError) else BAD_REQUEST, codes.INVALID_ARG
         else:
             prefix, code = f"{type(error).__name__}: ", codes.INTERNAL
-        sender.send(triton.InferenceResponse(error=triton.TritonError(f"{prefix}{error}", code)), _FINAL)
+        return triton.InferenceResponse(error=triton.TritonError(f"{prefix}{error}", code))
 
     def _new_engine(self, suffix: str) -> Engine:
         folder, shapes = checkpoints_folder(self._repository, suffix), find_target(self.parameters["target"]).shapes
@@ -156,5 +162,5 @@ def _remote_stage(model: str, spec: StageSpec) -> Stage:
     return call
 
 
-def _send(sender: Any, outputs: Arrays) -> None:
-    sender.send(triton.InferenceResponse(tensors_of(outputs)), _FINAL)
+def _response(outputs: Arrays) -> Any:
+    return triton.InferenceResponse(tensors_of(outputs))

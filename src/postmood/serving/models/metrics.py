@@ -1,7 +1,8 @@
 """The engine's own Prometheus metrics. Importable only inside tritonserver."""
 
+from collections import defaultdict
 from functools import cache
-from threading import Lock
+from threading import Event, Lock, Thread
 
 import triton_python_backend_utils as triton
 
@@ -17,18 +18,36 @@ _COUNTERS = {
     CACHE_HITS: "Posts answered from the response cache",
     ABANDONED_POSTS: "Posts dropped because their client had gone",
 }
+_PUBLISH_SECONDS = 0.1
 
 
 class EngineMetrics:
+    """Changes are gathered and then published by one thread, because each one is a call to Triton's process."""
+
     def __init__(self, process: str) -> None:
         family = triton.MetricFamily
         families = {name: family(name, meaning, family.COUNTER) for name, meaning in _COUNTERS.items()}
         families[IN_FLIGHT_METRIC] = family(IN_FLIGHT_METRIC, "Posts admitted and not yet answered", family.GAUGE)
-        self._metric = cache(lambda name, **labels: families[name].Metric(labels={"process": process, **labels}))
-        self._lock = Lock()
+        self._metric = cache(lambda name, labels: families[name].Metric(labels=dict(labels, process=process)))
         for name in _COUNTERS:
-            self.add(name, 0)
+            self._metric(name, ())
+        self._changes: dict[tuple[str, tuple], float] = defaultdict(float)
+        self._lock, self._closed = Lock(), Event()
+        self._publisher = Thread(target=self._publish, daemon=True)
+        self._publisher.start()
 
     def add(self, name: str, amount: float, **labels: str) -> None:
-        with self._lock:  # Triton 2.51 crashes if two threads change a metric at once.
-            self._metric(name, **labels).increment(amount)
+        with self._lock:
+            self._changes[name, tuple(labels.items())] += amount
+
+    def close(self) -> None:
+        self._closed.set()
+        self._publisher.join()
+
+    def _publish(self) -> None:
+        while not self._closed.wait(_PUBLISH_SECONDS):
+            with self._lock:
+                changes, self._changes = self._changes, defaultdict(float)
+            for (name, labels), amount in changes.items():
+                if amount:
+                    self._metric(name, labels).increment(amount)

@@ -154,13 +154,14 @@ class Server:
 
     def _drain(self, seconds: float, suffix: str | None = None) -> None:
         """Wait until no post is in flight, or none on the checkpoints with that suffix."""
-        deadline = time.monotonic() + seconds
-        while self.process.is_running and time.monotonic() < deadline:
-            time.sleep(0.3)  # This comes first, so that a post which was taken a moment ago has been counted.
+        deadline, empty_readings = time.monotonic() + seconds, 0
+        # The metric lags a little, so one reading could miss a post that was taken a moment ago.
+        while empty_readings < 2 and self.process.is_running and time.monotonic() < deadline:
+            time.sleep(0.3)
             with suppress(PostmoodError):
                 counts = Metrics(self._endpoints).by("pipeline", IN_FLIGHT_METRIC)
-                if not (any(counts.values()) if suffix is None else counts.get(pipeline_label(suffix))):
-                    return
+                in_flight = sum(counts.values()) if suffix is None else counts.get(pipeline_label(suffix))
+                empty_readings = 0 if in_flight else empty_readings + 1
 
 
 @contextmanager
