@@ -11,8 +11,6 @@ class OcrSetting:
     """The detector's first view of an image, in pixels."""
     least_scale: float
     """Large images are not shrunk to `long_side`, or a screenshot's small print would leave no trace."""
-    thick_streak: int
-    """In the first view's text map, a line that is thinner than this many pixels may be small print."""
     least_small_print: float
     """The share of an area that must look like small print, in the first view, for it to be worth a closer look."""
 
@@ -22,4 +20,4 @@ class OcrSetting:
 
 ALPHABET_FILE = "alphabet.json"
 STANDARD = "standard"
-OCR_SETTINGS = {STANDARD: OcrSetting(320, 0.4, 6, 0.002), "light": OcrSetting(320, 0.4, 5, 0.004)}
+OCR_SETTINGS = {STANDARD: OcrSetting(320, 0.4, 0.001), "light": OcrSetting(320, 0.4, 0.004)}

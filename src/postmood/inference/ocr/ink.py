@@ -5,7 +5,7 @@ import numpy as np
 
 from postmood.core.stages import Array
 
-_WIDER_THAN_A_STROKE = np.ones((11, 11), np.uint8)
+_WIDER_THAN_A_STROKE = np.ones((13, 13), np.uint8)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAST_CONTRAST = 40
 _COLOUR_TOLERANCE = 70

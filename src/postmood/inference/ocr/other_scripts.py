@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 import regex
 
 from postmood.core.stages import Array
 from postmood.inference.ocr import limits, tesseract
 from postmood.inference.ocr.detection import Box
 from postmood.inference.ocr.ink import inks
-from postmood.inference.ocr.recognition import Line, crop_line
+from postmood.inference.ocr.recognition import Line, levelled
 
 UNREAD_TEXT = "the image has text that could not be read"
 
@@ -27,14 +29,16 @@ _LEAST_IN_A_READ_LINE = 3.5
 _LEAST_TO_WARN = 3.5
 _LONGEST_TRIAL = 16
 _MOST_OF_A_LINE = 0.7
+_INKED_SHARE = 0.6
 _TRIAL_LINES = 2
 # The detector's boxes can cut the signs above and below letters, so this share of their height is added.
 _MARGIN = 0.4
-_WIDEST_STRIP = 3200
-_CONFIDENT, _CONVINCING, _LEGIBLE = 86, 72, 45
+_STRIP_HEIGHT, _WIDEST_STRIP = 64, 4000
+_CONFIDENT, _CONVINCING, _PROMISING, _LEGIBLE = 86, 72, 65, 45
 # Thai's model is this much surer than the others, of lines that are not in its script.
 _OVERCONFIDENCE = {"Thai": 8}
 _SHORTEST_WORD = 3
+_SPARSEST = 0.8  # This is in letters for each line height.
 # The recogniser is sure that Cyrillic letters are the Latin ones that they look like.
 _LOOKS_LATIN = "Cyrillic"
 
@@ -52,7 +56,8 @@ class OtherScripts:
     def reread(self, pixels: Array, lines: Sequence[Line]) -> tuple[list[tuple[Box, str]], list[str]]:
         """Each line's box and text, and warnings. An image with no clear, unread line stays as it is."""
         found = {line: (line.box, line.text) for line in lines}
-        suspects = sorted(filter(_is_suspect, lines), key=lambda line: -line.unread_length * line.box.height)
+        suspects = [line for line in lines if _is_suspect(line) and _hides_writing(pixels, line)]
+        suspects.sort(key=lambda line: -line.unread_length * line.box.height)
         warnings, allowance, failures = [], limits.MAX_REREAD_LINES, 0
         pending = [line for line in lines if line.box.height >= _SMALLEST_LINE]
         scripts = list(self._scripts)
@@ -84,7 +89,7 @@ class OtherScripts:
 
     def _identify(self, pixels: Array, line: Line, scripts: Sequence[str]) -> tuple[str, bool] | None:
         """The script that the line's longest unread stretch is in, and whether it is upside down."""
-        start, end = max(line.unread, key=lambda stretch: stretch[1] - stretch[0])
+        start, end = line.longest_unread
         if line.unread_length >= _MOST_OF_A_LINE * line.length:  # A cut through a word would lower the confidence.
             start, end = 0, line.length
         box = line.box.part(start, min(end, start + _LONGEST_TRIAL))
@@ -92,8 +97,9 @@ class OtherScripts:
             candidates = _inks(pixels, box.flipped() if is_flipped else box)
             best = 0, ""
             for script in scripts:
-                confidence, text = self._read(candidates, (tesseract.MODELS[script],))
-                if _letters_in(script, text) >= _SHORTEST_WORD:
+                confidence, text = self._read(candidates, (tesseract.MODELS[script],), retry_from=_PROMISING)
+                # A pattern may be read with confidence, but only as a few letters among signs.
+                if _letters_in(script, text) >= max(_SHORTEST_WORD, _SPARSEST * box.length / box.height, len(text) / 2):
                     best = max(best, (confidence - _OVERCONFIDENCE.get(script, 0), script))
                 if best[0] >= _CONFIDENT:
                     break
@@ -109,14 +115,20 @@ class OtherScripts:
         if is_mixed and tesseract.ENGLISH in self._tesseract.models:
             names += (tesseract.ENGLISH,)
         reading = self._read(_inks(pixels, line.box), names)
-        needed = _LEGIBLE if line.legibility < 0.5 else _CONVINCING if line.legibility < 1 else _CONFIDENT
-        return reading if reading.confidence >= needed and _letters_in(script, reading.text) else None
+        needed = (
+            _LEGIBLE
+            if _is_suspect(line) and line.legibility < 0.5
+            else _CONVINCING
+            if line.legibility < 1
+            else _CONFIDENT
+        )
+        return reading if reading.confidence >= needed and _letters_in(script, reading.text) > 1 else None
 
-    def _read(self, candidates: Sequence[Array], names: tuple[str, ...]) -> _Reading:
+    def _read(self, candidates: Sequence[Array], names: tuple[str, ...], retry_from: int = 0) -> _Reading:
         best = _Reading(0, "")
-        for ink in candidates:
-            if best.confidence < _CONFIDENT:
-                text, confidence = self._tesseract.read(ink, names)
+        for find_baseline, ink in product((False, True), candidates):
+            if (retry_from if find_baseline else 0) <= best.confidence < _CONFIDENT:
+                text, confidence = self._tesseract.read(ink, names, find_baseline=find_baseline)
                 best = max(best, _Reading(confidence, text)) if text else best
         return best
 
@@ -134,8 +146,15 @@ def _is_suspect(line: Line) -> bool:
     # Texture seldom yields a whole row of characters, and writing in another script often does.
     least_score = _LIKELY_TEXT if line.characters >= max(line.length, _ROW) else _SURELY_TEXT
     is_clear = line.box.height >= _SMALLEST_CLEAR_LINE and line.box.score >= least_score
-    longest = max((end - start for start, end in line.unread), default=0)
-    return is_clear and longest >= max(_LEAST_SUSPECT, min(_LEAST_IN_A_READ_LINE, _MOST_OF_A_LINE * line.length))
+    start, end = line.longest_unread
+    return is_clear and end - start >= max(_LEAST_SUSPECT, min(_LEAST_IN_A_READ_LINE, _MOST_OF_A_LINE * line.length))
+
+
+def _hides_writing(pixels: Array, line: Line) -> bool:
+    """Whether its longest unread stretch has ink along much of it, and so is more than a wide gap."""
+    start, end = line.longest_unread
+    inked = (np.count_nonzero(ink.any(axis=0)) for ink in _inks(pixels, line.box.part(start + 0.5, end - 0.5)))
+    return max(inked, default=0) >= _INKED_SHARE * min((end - start - 1) * _STRIP_HEIGHT / (1 + _MARGIN), _WIDEST_STRIP)
 
 
 def _is_unsure(line: Line) -> bool:
@@ -144,7 +163,10 @@ def _is_unsure(line: Line) -> bool:
 
 def _inks(pixels: Array, box: Box) -> list[Array]:
     margin = box.height * _MARGIN
-    return inks(crop_line(pixels, replace(box, length=box.length + margin, height=box.height + margin), _WIDEST_STRIP))
+    box = replace(box, length=box.length + margin, height=box.height + margin)
+    return inks(
+        levelled(pixels, box, min(round(_STRIP_HEIGHT * box.length / box.height), _WIDEST_STRIP), _STRIP_HEIGHT)
+    )
 
 
 def _letters_in(script: str, text: str) -> int:

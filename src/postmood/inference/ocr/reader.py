@@ -11,13 +11,13 @@ import numpy as np
 from postmood.core.ocr_settings import ALPHABET_FILE, OCR_SETTINGS
 from postmood.core.parallel import chunked
 from postmood.core.posts import Failure
-from postmood.core.stages import DETECTOR, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
+from postmood.core.stages import DETECTOR, LINE_HEIGHT, RECOGNIZER, Array, Shapes, Stage, StageSpec, bucket, run_rows
 from postmood.inference.ocr import limits
 from postmood.inference.ocr.detection import Box, TiledImage, find_boxes
 from postmood.inference.ocr.layout import in_reading_order
 from postmood.inference.ocr.orientation import Orientation, turned_back
 from postmood.inference.ocr.other_scripts import OtherScripts
-from postmood.inference.ocr.recognition import Line, crop_line, repeated_to, strip_width
+from postmood.inference.ocr.recognition import Line, crop_line, repeated_to, split_to_fit, strip_width
 from postmood.inference.ocr.small_print import Window, runs_on, small_print_window
 from postmood.preprocess.prepare import PreparedPost, joined_ocr_text
 
@@ -86,14 +86,22 @@ class OcrReader:
         """Each image's lines, and whether the limits let all of them be read."""
         views = [(pixels, self._setting.scale_for(*pixels.shape[:2])) for pixels in images]
         found = [self._boxes(*view, text_map) for view, text_map in zip(views, self._detect(views), strict=True)]
-        kept = [limits.within_limits(boxes) for boxes in found]
-        lines = iter(self._recognize([(one, box) for one, boxes in zip(images, kept, strict=True) for box in boxes]))
-        return [([next(lines) for _ in some], len(some) == len(every)) for some, every in zip(kept, found, strict=True)]
+        allowed = [limits.within_limits(boxes) for boxes in found]
+        longest = self._shapes.line_widths[-1] / (LINE_HEIGHT * _NARROWING)
+        parts = [
+            [(pixels, part) for box in boxes for part in split_to_fit(pixels, box, longest)]
+            for pixels, boxes in zip(images, allowed, strict=True)
+        ]
+        lines = iter(self._recognize([part for own in parts for part in own]))
+        return [
+            ([next(lines) for _ in own], len(some) == len(every))
+            for own, some, every in zip(parts, allowed, found, strict=True)
+        ]
 
     def _boxes(self, pixels: Array, scale: float, text_map: Array) -> list[Box]:
         """The lines of the first look, with those of a closer one wherever it suggests small print."""
         boxes, whole = find_boxes(text_map, scale), Window.whole(pixels)
-        window = small_print_window(text_map, scale, boxes, whole, self._setting)
+        window = small_print_window(text_map, scale, boxes, whole, self._setting.least_small_print)
         if window is None:
             return boxes
         closer = self._look_closer(pixels, window)

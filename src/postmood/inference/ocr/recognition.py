@@ -9,7 +9,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from postmood.core.stages import LINE_HEIGHT, Array
+from postmood.core.stages import LINE_HEIGHT, Array, padded
 from postmood.inference.ocr.detection import Box
 
 _PADDING_GREY = 128  # zero once normalised, as in the recogniser's training
@@ -19,6 +19,8 @@ _MIN_LONE_CONFIDENCE = 0.9  # a sun, a hill or a window reads as one character
 _SURE = 0.9
 # In line heights. No space within a line is as wide as this.
 _LEAST_UNREAD = 2
+_CUT_SEARCH = 12
+_LETTER_ROWS = slice(LINE_HEIGHT // 6, -LINE_HEIGHT // 6)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class Line:
         return [(start, end) for start, end in pairwise(edges) if end - start >= _LEAST_UNREAD]
 
     @property
+    def longest_unread(self) -> tuple[float, float]:
+        return max(self.unread, key=lambda stretch: stretch[1] - stretch[0], default=(0, 0))
+
+    @property
     def unread_length(self) -> float:
         return sum(end - start for start, end in self.unread)
 
@@ -70,10 +76,17 @@ def strip_width(box: Box, max_width: int, narrowing: float = 1) -> int:
 
 
 def crop_line(pixels: Array, box: Box, max_width: int, narrowing: float = 1) -> Array:
+    """A strip for the recogniser."""
     width = strip_width(box, max_width, narrowing)
-    along, across = box.length / width, box.height / LINE_HEIGHT
+    size = LINE_HEIGHT, math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP
+    return padded(levelled(pixels, box, width, LINE_HEIGHT), size, _PADDING_GREY)
+
+
+def levelled(pixels: Array, box: Box, width: int, height: int) -> Array:
+    """What is in the box, as an upright image of that size."""
+    along, across = box.length / width, box.height / height
     cos, sin = math.cos(box.angle), math.sin(box.angle)
-    half_length, half_height = along * (width - 1) / 2, across * (LINE_HEIGHT - 1) / 2
+    half_length, half_height = along * (width - 1) / 2, across * (height - 1) / 2
     strip_to_image = np.array(
         [
             [along * cos, -across * sin, box.x - half_length * cos + half_height * sin],
@@ -84,15 +97,25 @@ def crop_line(pixels: Array, box: Box, max_width: int, narrowing: float = 1) -> 
     reach = math.hypot(box.length, box.height) / 2 + 2
     left, top = max(0, int(box.x - reach)), max(0, int(box.y - reach))
     strip_to_image[:, 2] -= left, top
-    strip = np.full((LINE_HEIGHT, math.ceil(width / _WIDTH_STEP) * _WIDTH_STEP, 3), _PADDING_GREY, np.uint8)
-    strip[:, :width] = cv2.warpAffine(
+    return cv2.warpAffine(
         pixels[top : int(box.y + reach), left : int(box.x + reach)],
         strip_to_image,
-        (width, LINE_HEIGHT),
+        (width, height),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return strip
+
+
+def split_to_fit(pixels: Array, box: Box, longest: float) -> list[Box]:
+    """The box in parts of at most `longest` line heights, each cut at a wide gap, which is most likely a space."""
+    length, cuts = box.length / box.height, [0.0]
+    while length - cuts[-1] > longest:
+        start = cuts[-1] + longest - _CUT_SEARCH
+        strip = levelled(pixels, box.part(start, start + _CUT_SEARCH), _CUT_SEARCH * LINE_HEIGHT, LINE_HEIGHT)
+        detail = cv2.GaussianBlur(strip[_LETTER_ROWS].std(axis=0).sum(axis=1)[None], (0, 0), LINE_HEIGHT / 10)
+        cuts.append(start + int(detail.argmin()) / LINE_HEIGHT)
+    # The parts overlap by a hair, so that the cuts in a paragraph are not taken for a gutter between panels.
+    return [box] if len(cuts) == 1 else [box.part(start, end + 0.02) for start, end in pairwise([*cuts, length])]
 
 
 def repeated_to(strip: Array, width: int) -> Array:

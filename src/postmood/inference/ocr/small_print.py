@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from postmood.core.ocr_settings import OcrSetting
 from postmood.core.stages import Array
 from postmood.inference.ocr.detection import Box
 
 # A look that is less than this much closer finds little that the first one missed.
 _LEAST_ZOOM = 1.3
-_FAINT = 25
+_FAINT = 25  # The map's levels run to 255.
+# These five are in the first view's pixels. Large text leaves a streak that this square fits into.
+_THICK = np.ones((5, 5), np.uint8)
 _RAGGED_EDGE = np.ones((5, 5), np.uint8)
 _SHORTEST_STREAK = 10
 _LEAST_EVIDENCE = 40
 _MARGIN = 16
+# This is in the image's own pixels.
 _SMALL_LINE = 24
 
 
@@ -65,14 +67,13 @@ class Window:
 
 
 def small_print_window(
-    text_map: Array, scale: float, boxes: Sequence[Box], whole: Window, setting: OcrSetting
+    text_map: Array, scale: float, boxes: Sequence[Box], whole: Window, least_share: float
 ) -> Window | None:
     """The part of the image that holds all the streaks, if they fill enough of it. It cuts none of `boxes`."""
     is_text = (text_map > _FAINT).view(np.uint8)
     if scale * _LEAST_ZOOM > 1 or not is_text.any():
         return None
-    square = np.ones((setting.thick_streak, setting.thick_streak), np.uint8)
-    thick = cv2.dilate(cv2.morphologyEx(is_text, cv2.MORPH_OPEN, square), _RAGGED_EDGE)
+    thick = cv2.dilate(cv2.morphologyEx(is_text, cv2.MORPH_OPEN, _THICK), _RAGGED_EDGE)
     _, _, parts, _ = cv2.connectedComponentsWithStats(cv2.subtract(is_text, thick))
     streaks = parts[1:][parts[1:, 2:4].max(axis=1, initial=0) >= _SHORTEST_STREAK]
     if (evidence := streaks[:, cv2.CC_STAT_AREA].sum()) < _LEAST_EVIDENCE:
@@ -85,7 +86,7 @@ def small_print_window(
         for extent in extents:
             window = window | extent if (window & extent).area else window
     window &= whole
-    return window if evidence >= setting.least_small_print * window.area * scale**2 else None
+    return window if evidence >= least_share * window.area * scale**2 else None
 
 
 def runs_on(window: Window, found: Sequence[Box], whole: Window) -> bool:

@@ -54,21 +54,22 @@ class Tesseract(threading.local):
         self.models = models
         self._engines: dict[tuple[str, ...], Any] = {}
 
-    def read(self, ink: Array, names: tuple[str, ...]) -> tuple[str, int]:
-        """The text as the named models read it together, and a confidence from 0 to 100."""
+    def read(self, ink: Array, names: tuple[str, ...], *, find_baseline: bool) -> tuple[str, int]:
+        """The text as the named models read it together, and a confidence from 0 to 100.
+
+        Letting Tesseract find the baseline loses some lines, but saves those that have specks above or below them.
+        """
         import tesserocr
 
         if names not in self._engines:
-            # Its layout analysis loses a fifth of the lines, so that is skipped.
             self._engines[names] = tesserocr.PyTessBaseAPI(
-                str(self.models[names[0]].parent),
-                "+".join(names),
-                tesserocr.PSM.RAW_LINE,
-                variables=_VARIABLES,
+                str(self.models[names[0]].parent), "+".join(names), variables=_VARIABLES
             )
         engine = self._engines[names]
-        # It shrinks the page to a fixed height, so any wider margin would cost it detail.
-        page = cv2.copyMakeBorder(255 - ink, 2, 2, 4, 4, cv2.BORDER_CONSTANT, value=[255])
+        engine.SetPageSegMode(tesserocr.PSM.SINGLE_LINE if find_baseline else tesserocr.PSM.RAW_LINE)
+        # A raw line is shrunk to a fixed height, so any wider margin would cost it detail.
+        margin = 10 if find_baseline else 2
+        page = cv2.copyMakeBorder(255 - ink, margin, margin, 2 * margin, 2 * margin, cv2.BORDER_CONSTANT, value=[255])
         engine.SetImageBytes(page.tobytes(), page.shape[1], page.shape[0], 1, page.shape[1])
         engine.SetSourceResolution(300)
         text = " ".join(engine.GetUTF8Text().translate(_DIRECTION_MARKS).split())
