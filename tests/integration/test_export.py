@@ -34,7 +34,7 @@ def test_graphs_are_checked_and_all_but_the_heads_are_int8(repository):
 
 def test_export_fills_in_the_committed_folder_and_can_be_repeated(default_models, tmp_path):
     output = tmp_path / "repository"
-    shutil.copytree(ROOT / "model_repository", output, ignore=shutil.ignore_patterns("*.onnx", "*.json"))
+    shutil.copytree(ROOT / "model_repository", output, ignore=shutil.ignore_patterns("*.onnx", "*.weights", "*.json"))
     export_repository(default_models, CPU, output, cores=2)
     export_repository(default_models, CPU, output, cores=8)
     assert "count: 4" in (output / "ocr_detector" / "config.pbtxt").read_text()

@@ -38,7 +38,7 @@ def fp32_files(base):
 
 @pytest.fixture(scope="module")
 def graphs(fp32_files):
-    return {spec: mixed_precision(onnx.load(path)) for spec, path in fp32_files.items()}
+    return {spec: mixed_precision(path) for spec, path in fp32_files.items()}
 
 
 def calls_made_for(posts):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from postmood.backends.base import Target
 from postmood.core.errors import needs_extra
 from postmood.core.parallel import usable_cores
-from postmood.core.stages import CODE_HEAD, CPU_SHAPES, OCR_STAGES, TEXT_ENCODER, Shapes, Stage, StageSpec
+from postmood.core.stages import CODE_HEAD, CPU_SHAPES, Shapes, Stage, StageSpec
 
 if TYPE_CHECKING:
     from postmood.export.graphs.build import Exportable
@@ -30,28 +30,37 @@ class Cpu(Target):
     triton_backend = "onnxruntime"
 
     def build_stage(self, source: "Exportable", folder: Path) -> None:
+        from postmood.backends.onnx import GRAPH_FILE
+        from postmood.export.graphs.parity import record_parity
+
+        source.write_graph(folder / GRAPH_FILE)
+        if not (self.int8 and source.spec is not CODE_HEAD and self._quantize(source, folder)):
+            record_parity(self.load_stage(folder, source.spec, usable_cores()), source, self.shapes, "fp32", folder)
+
+    def _quantize(self, source: "Exportable", folder: Path) -> bool:
+        """Replace the fp32 graph with the fastest int8 one that is accurate enough, if there is one."""
         import onnx
+        import onnx_ir
 
         from postmood.backends.onnx import GRAPH_FILE
+        from postmood.export.graphs.calibration import int8_graphs
         from postmood.export.graphs.parity import ParityError, record_parity
-        from postmood.export.graphs.pointwise import with_matrix_products
-        from postmood.export.graphs.quantize import has_int8_products, quantized
+        from postmood.export.graphs.weights import FP32_WEIGHTS, INT8_WEIGHTS, save_graph
 
-        def write(graph: onnx.ModelProto) -> None:
-            onnx.save(graph, folder / GRAPH_FILE)
+        fp32 = onnx.load(folder / GRAPH_FILE, load_external_data=False)
+        for graph, fp32_products in int8_graphs(fp32, folder, source, self.shapes):
+            save_graph(onnx_ir.from_proto(graph), folder / GRAPH_FILE, INT8_WEIGHTS)
             built = self.load_stage(folder, source.spec, usable_cores())
-            record_parity(built, source, self.shapes, "int8" if has_int8_products(graph) else "fp32", folder)
-
-        graph = source.graph()
-        if self.int8 and source.spec is not CODE_HEAD:
-            # Text encoders have a few huge channels; smoothing them halves BERT's error, and does nothing for Swin.
-            smoothing_inputs = source.batches(self.shapes)[1] if source.spec is TEXT_ENCODER else None
-            products = with_matrix_products(graph) if source.spec in OCR_STAGES else graph
             try:
-                return write(quantized(products, smoothing_inputs))
+                record_parity(built, source, self.shapes, "int8", folder, fp32_products)
             except ParityError as error:
-                log.info("  int8 is not accurate enough (%s), so this stage stays fp32", error)
-        write(graph)
+                log.info("  int8 is not accurate enough (%s); looking for the products that cause it", error)
+            else:
+                (folder / FP32_WEIGHTS).unlink(missing_ok=True)
+                return True
+        (folder / INT8_WEIGHTS).unlink(missing_ok=True)
+        onnx.save(fp32, folder / GRAPH_FILE)
+        return False
 
     def load_stage(self, folder: Path, spec: StageSpec, threads: int) -> Stage:
         with needs_extra("local"):

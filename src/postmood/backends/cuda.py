@@ -22,7 +22,6 @@ class Cuda(Target):
     triton_backend = "python"
 
     def build_stage(self, source: "Exportable", folder: Path) -> None:
-        import onnx
         import torch
 
         from postmood.backends.onnx import GRAPH_FILE
@@ -33,7 +32,7 @@ class Cuda(Target):
         if source.network:
             save_stage_module(source.network, source.spec, folder)
         else:
-            onnx.save(source.graph(), folder / GRAPH_FILE)
+            source.write_graph(folder / GRAPH_FILE)
         # The module is checked uncompiled, so that a machine without a GPU can export for one.
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         built = TorchStage(load_stage_module(folder, source.spec, device), source.spec, device)

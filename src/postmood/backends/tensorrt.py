@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +37,10 @@ class TensorRt(Target):
         from postmood.export.graphs.half import mixed_precision
         from postmood.export.graphs.parity import record_parity
 
-        graph, shapes = mixed_precision(source.graph()), self.shapes.of_stage(source.spec, source.sizes)
+        with TemporaryDirectory(dir=folder) as scratch:
+            source.write_graph(path := Path(scratch, "model.onnx"))
+            graph = mixed_precision(path)
+        shapes = self.shapes.of_stage(source.spec, source.sizes)
         plan = build_engine(graph, shapes, self.shapes.max_batch, self.platform())
         (folder / PLAN_FILE).write_bytes(plan)
         record_parity(TensorRtStage(folder, source.spec), source, self.shapes, "fp16", folder)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 from postmood.backends.onnx import GRAPH_FILE
-from postmood.core.checkpoint import Manifest
+from postmood.core.checkpoint import MANIFEST_FILE, Manifest
 from postmood.core.stages import CODE_HEAD, OCR_STAGES, StageSpec
 
 if TYPE_CHECKING:
@@ -23,8 +23,9 @@ def save_stage_module(network: "Network", spec: StageSpec, folder: Path) -> None
     """Merged FP16 weights, with what is needed to rebuild the module offline."""
     weights = network.stages()[spec].state_dict()
     half = {name: w.half().contiguous() if w.is_floating_point() else w for name, w in weights.items()}
-    (folder / _WEIGHTS_FILE).write_bytes(save(half))
     network.manifest.save(folder)
+    save_file(half, folder / _WEIGHTS_FILE)
+    shutil.copymode(folder / MANIFEST_FILE, folder / _WEIGHTS_FILE)  # It would be private to this user otherwise.
     encoder = network.folders.get(spec)
     for name in _ARCHITECTURE_FILES:
         if encoder and (encoder / name).exists():
@@ -43,6 +44,8 @@ def load_stage_module(
 
         module = converted(folder / GRAPH_FILE, dtype)
     else:
+        from transformers.initialization import no_init_weights
+
         from postmood.network.heads.base import HeadStage
         from postmood.network.model import ENCODERS, new_head
 
@@ -50,6 +53,7 @@ def load_stage_module(
         if spec is CODE_HEAD:
             module = HeadStage(new_head(manifest))
         else:
-            module = ENCODERS[spec](folder, manifest.encoders[spec], manifest.feature_width, pretrained=False)
+            with no_init_weights():  # Drawing a large vocabulary at random takes seconds.
+                module = ENCODERS[spec](folder, manifest.encoders[spec], manifest.feature_width, pretrained=False)
         module.load_state_dict(load_file(folder / _WEIGHTS_FILE))
     return module.to(device, dtype).eval().requires_grad_(False)

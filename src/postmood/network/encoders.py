@@ -107,7 +107,8 @@ class TextEncoder(nn.Module):
         self.backbone = _transformers_backbone(folder, source, pretrained).eval().requires_grad_(False)
         table = self._word_embeddings.weight
         # The mean word, rounded as a checkpoint stores it, so that cached features stay exact.
-        self.ocr_embedding = nn.Parameter(table.double().mean(0).half().float(), requires_grad=False)
+        total = torch.stack([rows.double().sum(0) for rows in table.split(4096)]).sum(0)  # in parts, to save memory
+        self.ocr_embedding = nn.Parameter((total / len(table)).half().float(), requires_grad=False)
         backbone_width = self.backbone.config.hidden_size  # type: ignore[union-attr]
         self.projection = _projection(backbone_width, width, dropout)  # type: ignore[arg-type]
 

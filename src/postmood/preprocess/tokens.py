@@ -1,5 +1,6 @@
 """Clean text to token ids, in windows of the model's length."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from tokenizers import Tokenizer
 
 from postmood.core.checkpoint import Manifest
 from postmood.core.stages import Array
+from postmood.preprocess.unigram import PACKED_FIELD, PackedUnigram
 
 OCR_TOKEN_ID = -1
 """`<ocr>` is outside every vocabulary, so nothing that a user types can become it."""
@@ -31,7 +33,14 @@ class Tokens:
 
 class TextTokenizer:
     def __init__(self, tokenizer_json: str, manifest: Manifest) -> None:
+        """`tokenizer_json` is in the tokenizers library's format, or as `unigram.packed` leaves it."""
+        vocabulary = None
+        if f'"{PACKED_FIELD}": {{' in tokenizer_json:
+            fields = json.loads(tokenizer_json)
+            vocabulary = fields.pop(PACKED_FIELD)
+            tokenizer_json = json.dumps(fields)
         self._tokenizer = Tokenizer.from_str(tokenizer_json)
+        self._unigram = PackedUnigram(self._tokenizer, vocabulary) if vocabulary else None
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # A typed "[SEP]" stays text.
@@ -46,18 +55,22 @@ class TextTokenizer:
         room = self._manifest.text_length - len(opening) - len(self._closing)
         overlap = int(room * _OVERLAP)
         most_windows = 1 if self._manifest.format_version == 1 else MAX_WINDOWS
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        ids = encoding.ids[: most_windows * (room - overlap) + overlap]
+        all_ids, unknown = self._unigram.encode(text) if self._unigram else self._encode(text)
+        ids = all_ids[: most_windows * (room - overlap) + overlap]
         # Windows of one length leave no short last one to be judged without its context.
         count = max(1, math.ceil((len(ids) - overlap) / (room - overlap)))
         length = math.ceil((len(ids) + (count - 1) * overlap) / count)
         starts = np.linspace(0, len(ids) - length, count).round().astype(int)
         windows = [np.array(opening + ids[start : start + length] + self._closing, np.int32) for start in starts]
-        unknown = 0
-        if self._unknown_id in ids:  # One such token stands for a whole run of characters.
-            spans = zip(encoding.ids, encoding.offsets, strict=True)
-            unknown = sum(end - start for token, (start, end) in spans if token == self._unknown_id)
-        return Tokens(windows, len(encoding) > len(ids), unknown / max(len(text), 1))
+        return Tokens(windows, len(all_ids) > len(ids), unknown / max(len(text), 1))
+
+    def _encode(self, text: str) -> tuple[list[int], int]:
+        """The text's ids, and how many of its characters are outside the vocabulary."""
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        if self._unknown_id not in (ids := encoding.ids):
+            return ids, 0
+        spans = zip(ids, encoding.offsets, strict=True)  # One unknown token stands for a whole run of characters.
+        return ids, sum(end - start for token, (start, end) in spans if token == self._unknown_id)
 
 
 def tokenizer_for(tokenizer_json: str | None, manifest: Manifest) -> Callable[..., Tokens]:

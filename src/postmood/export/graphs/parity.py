@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,10 +40,14 @@ class Source:
         return [sample_batch(self.spec, shape, size, self.tokenize) for shape, size in cases]
 
 
-def record_parity(built: Stage, source: Source, shapes: Shapes, precision: str, folder: Path) -> None:
-    """Check a built stage, and write its precision and errors beside it."""
+def record_parity(
+    built: Stage, source: Source, shapes: Shapes, precision: str, folder: Path, fp32_products: Sequence[str] = ()
+) -> None:
+    """Check a built stage, and write beside it its precision, its errors and the products that were spared int8."""
     errors = check_parity(built, source, shapes, TOLERANCES[precision])
-    (folder / PARITY_FILE).write_text(json.dumps({"precision": precision, "errors": errors}))
+    record = {"precision": precision, "fp32_products": fp32_products, "errors": errors}
+    (folder / PARITY_FILE).write_text(json.dumps(record))
+    precision += f" with {len(fp32_products)} products in fp32" if fp32_products else ""
     log.info("  %s, error against its source: %s", precision, ", ".join(f"{n} {e:.2g}" for n, e in errors.items()))
 
 

@@ -5,26 +5,29 @@ padding shift a result, and one outlier coarsens every token. Here each token ha
 """
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from postmood.core.stages import Arrays
-from postmood.export.graphs.probing import inner_values
+from postmood.core.stages import Array, Arrays
+from postmood.export.graphs.weights import array_of, vocabularies
 
 _LEAST_WORK = 96
+_TOKEN_LIMIT = 127
 # Seven bits: x86 without VNNI adds pairs of products in 16 bits, which full-range weights overflow.
 _WEIGHT_LIMIT = 63
-# A vocabulary is half or more of its encoder's memory once the rest is int8.
-_LARGE_VOCABULARY = 10_000
 _RUNTIME_DOMAIN = "com.microsoft"
 _CONSTANTS = {
     "int8/last_axis": np.array([-1]),
-    "int8/step": np.array(1 / 127, np.float32),
+    "int8/step": np.array(1 / _TOKEN_LIMIT, np.float32),
     "int8/tiny": np.array(1e-12, np.float32),
     "int8/zero_point": np.array(128, np.uint8),
 }
+
+Products = dict[str, Arrays]
+"""Weight matrices by their input tensor's name, then by their product's. Queries, keys and values share an input."""
 
 
 def is_worth_int8(inputs: int, outputs: int) -> bool:
@@ -32,59 +35,58 @@ def is_worth_int8(inputs: int, outputs: int) -> bool:
     return inputs * outputs >= _LEAST_WORK * (inputs + outputs)
 
 
-def has_int8_products(model: onnx.ModelProto) -> bool:
-    return any(node.op_type == "MatMulIntegerToFloat" for node in model.graph.node)
-
-
-def quantized(source: onnx.ModelProto, smoothing_inputs: Arrays | None = None) -> onnx.ModelProto:
+def products_worth_int8(source: onnx.ModelProto, folder: Path) -> Products:
     weights = {tensor.name: tensor for tensor in source.graph.initializer}
-    # By input tensor, then by product: queries, keys and values share their input.
-    matrices: dict[str, Arrays] = defaultdict(dict)
+    products: Products = defaultdict(dict)
     for node in source.graph.node:
         weight = weights.get(node.input[1]) if node.op_type == "MatMul" else None
         if weight is not None and len(weight.dims) == 2 and is_worth_int8(*weight.dims):
-            matrices[node.input[0]][node.output[0]] = numpy_helper.to_array(weight)
-    smoothing = _smoothing(source, matrices, smoothing_inputs) if smoothing_inputs and matrices else {}
+            products[node.input[0]][node.output[0]] = array_of(weight, folder)
+    return dict(products)
+
+
+def _rounded(values: Array, axis: int, limit: int) -> tuple[Array, Array]:
+    """Integers up to `limit`, and the step of each line along `axis`."""
+    steps = np.maximum(np.abs(values).max(axis, keepdims=True), 1e-12) / limit
+    return np.rint(values / steps).astype(np.int8), steps.astype(np.float32)
+
+
+def quantized(source: onnx.ModelProto, folder: Path, products: Products, smoothing: Arrays) -> onnx.ModelProto:
+    """The graph with `products` and its vocabulary in int8. An input in `smoothing` is first scaled by channel."""
     nodes: list[onnx.NodeProto] = []
-    added = _CONSTANTS | {f"{tokens}/smoothing": factors for tokens, factors in smoothing.items()}
+    added, tables = dict(_CONSTANTS), vocabularies(source)
     for node in source.graph.node:
-        tokens, product = next(iter(node.input), ""), node.output[0]
-        if node.op_type == "Gather" and tokens in weights and weights[tokens].dims[:1] > [_LARGE_VOCABULARY]:
-            table = numpy_helper.to_array(weights[tokens])
-            steps = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12) / 127
-            added |= {f"{product}/table": np.rint(table / steps).astype(np.int8), f"{product}/steps": steps}
-            nodes += _integer_lookup(node.input[1], product)
-            continue
-        if product not in matrices.get(tokens, {}):
+        tokens, output = next(iter(node.input), ""), node.output[0]
+        if node.op_type == "Gather" and tokens in tables:
+            # In parts, since each working copy of a whole vocabulary would take most of a gigabyte.
+            parts = [_rounded(part, 1, _TOKEN_LIMIT) for part in np.array_split(array_of(tables[tokens], folder), 100)]
+            added[f"{output}/table"], added[f"{output}/steps"] = map(np.concatenate, zip(*parts, strict=True))
+            nodes += _integer_lookup(node.input[1], output)
+        elif output in products.get(tokens, {}):
+            matrix = products[tokens][output]
+            if tokens in smoothing:
+                added[f"{tokens}/smoothing"], matrix = smoothing[tokens], matrix / smoothing[tokens][:, None]
+            if output == next(iter(products[tokens])):
+                nodes += _quantize_tokens(tokens, len(matrix), smoothed=tokens in smoothing)
+            added[f"{output}/weights"], [added[f"{output}/scales"]] = _rounded(matrix, 0, _WEIGHT_LIMIT)
+            nodes += _integer_product(tokens, output)
+        else:
             nodes.append(node)
-            continue
-        matrix = matrices[tokens][product] / (smoothing[tokens][:, None] if smoothing else 1)
-        if product == next(iter(matrices[tokens])):
-            nodes += _quantize_tokens(tokens, len(matrix), smoothed=tokens in smoothing)
-        scales = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_LIMIT
-        added[f"{product}/weights"] = np.rint(matrix / scales).astype(np.int8)
-        added[f"{product}/scales"] = scales.astype(np.float32)
-        nodes += _integer_product(tokens, product)
     used = {name for node in nodes for name in node.input}
-    initializers = [*weights.values(), *(numpy_helper.from_array(array, name) for name, array in added.items())]
-    graph = source.graph
-    kept = [tensor for tensor in initializers if tensor.name in used]
-    return helper.make_model(
-        helper.make_graph(nodes, graph.name, graph.input, graph.output, kept, value_info=graph.value_info),
+    model = helper.make_model(
+        helper.make_graph(
+            nodes,
+            source.graph.name,
+            source.graph.input,
+            source.graph.output,
+            [tensor for tensor in source.graph.initializer if tensor.name in used],
+            value_info=source.graph.value_info,
+        ),
         ir_version=source.ir_version,
         opset_imports=[*source.opset_import, helper.make_opsetid(_RUNTIME_DOMAIN, 1)],
     )
-
-
-def _smoothing(source: onnx.ModelProto, matrices: dict[str, Arrays], inputs: Arrays) -> Arrays:
-    """A factor for each input channel that moves half of its size into the weights, as in SmoothQuant."""
-    factors = {}
-    for tokens, values in zip(matrices, inner_values(source, list(matrices), inputs), strict=True):
-        size = np.sqrt(np.square(values).reshape(-1, values.shape[-1]).mean(axis=0))
-        weight_size = np.abs(np.hstack(list(matrices[tokens].values()))).max(axis=1)
-        # A channel that these few inputs leave quiet may be loud for others.
-        factors[tokens] = np.sqrt((weight_size + 1e-8) / (np.maximum(size, np.median(size)) + 1e-8))
-    return factors
+    model.graph.initializer.extend(numpy_helper.from_array(added.pop(name), name) for name in sorted(used & set(added)))
+    return model
 
 
 def _quantize_tokens(tokens: str, width: int, *, smoothed: bool) -> list[onnx.NodeProto]:

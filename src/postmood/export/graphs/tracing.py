@@ -2,17 +2,18 @@
 
 import logging
 import warnings
+from pathlib import Path
 
-import onnx
 import torch
 from torch import nn
 
 from postmood.core.stages import Arrays, StageSpec
+from postmood.export.graphs.weights import FP32_WEIGHTS, save_graph
 
 OPSET = 21  # the first with both Gelu and quantisation in blocks
 
 
-def traced_graph(module: nn.Module, spec: StageSpec, example: Arrays) -> onnx.ModelProto:
+def write_traced_graph(module: nn.Module, spec: StageSpec, example: Arrays, path: Path) -> None:
     """The batch and the token count stay dynamic."""
     arguments = tuple(torch.from_numpy(example[tensor.name]) for tensor in spec.inputs)
     dynamic = tuple(
@@ -32,7 +33,6 @@ def traced_graph(module: nn.Module, spec: StageSpec, example: Arrays) -> onnx.Mo
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
-    for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, with the builder's paths
-    return model
+    for node in program.model.graph:
+        node.metadata_props.clear()  # These are stack traces, with the builder's paths.
+    save_graph(program.model, path, FP32_WEIGHTS)
