@@ -34,8 +34,7 @@ _FEWEST_PARTS, _RANDOM_DRAWS = 5, 10
 
 def _prepared(post: Post, pipeline: Pipeline, ocr_text: str) -> tuple[PreparedPost, Classifier]:
     prepared = prepare(post.image_bytes(), (post.text or "").encode(), ocr_text.encode())
-    with pipeline._open_engine() as engine:
-        return prepared, engine.classifier_for(prepared)
+    return prepared, pipeline.engine.classifier_for(prepared)
 
 
 def _packages_weights(
@@ -56,7 +55,7 @@ def _packages_weights(
 
 
 def speed(posts: list[Post], arguments: Namespace, scratch: Path) -> Table:
-    model, loaded = arguments.models[0], in_memory(posts[:_POSTS])
+    model, loaded = arguments.models[0], in_memory(posts[: min(_POSTS, arguments.limit)])
     pipeline, eager = Pipeline(model), eager_classifier(model, usable_cores())
 
     def with_the_package(post: Post, ocr_text: str) -> None:
@@ -121,7 +120,7 @@ def faithfulness(posts: list[Post], arguments: Namespace, scratch: Path) -> Tabl
         explanation = pipeline.explain(post.image, post.text)
         return {slot: _measures(post, pipeline, slot, explanation) for slot in ("image", "text", "ocr")}
 
-    for by_slot in ordered_map(measure, in_memory(posts[:_POSTS]), usable_cores()):
+    for by_slot in ordered_map(measure, in_memory(posts[: min(_POSTS, arguments.limit)]), usable_cores()):
         for slot, figures in by_slot.items():
             measured[slot] += [figures] if figures else []
     header = ["fall without the top fifth", "a random fifth", "either way", "ours with lime", "lime with itself"]

@@ -1,11 +1,12 @@
-"""The whole job in this process: prepare, OCR, classify."""
+"""The whole job on this machine: prepare, OCR, classify."""
 
+import os
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from postmood.api.predictor import Predictor
-from postmood.backends.targets import Target, find_target
+from postmood.backends.base import Target
+from postmood.backends.targets import find_target
 from postmood.core.checkpoint import DEFAULT_MODELS, Models, find_checkpoints
 from postmood.core.errors import PostmoodError, needs_extra
 from postmood.core.parallel import usable_cores
@@ -15,15 +16,18 @@ from postmood.explanation.result import Explanation
 if TYPE_CHECKING:
     from postmood.inference.engine import Engine
 
-_GPU_WORKERS, _GPU_BATCH_SIZE = 4, 8
+_GPU_BATCH_SIZE, _MOST_GPU_WORKERS = 8, 16
+# These are left to the calling process, which feeds the GPU.
+_CALLERS_CORES = 2
 
 
 class Pipeline(Predictor):
-    """Scores posts in this process. The first use of a model builds its graphs and caches them.
+    """Scores posts on this machine. The first use of a model builds its graphs and caches them.
 
     Of several models, a post goes to the first that reads its script.
     `predict_many` runs `workers` batches of `batch_size` posts at once; the defaults suit the target.
-    On a CPU each stage uses `threads` threads: for the least latency on one post, give it the cores.
+    On a CPU a worker is a thread, and each stage uses `threads` threads: for the least latency on one post, give it
+    the cores. On a GPU each of several workers is a process, since one interpreter cannot keep a GPU busy.
     """
 
     def __init__(
@@ -37,16 +41,36 @@ class Pipeline(Predictor):
     ) -> None:
         with needs_extra("local"):
             from postmood.inference.engine import Engine
+            from postmood.inference.stages import LocalStages
+            from postmood.inference.workers.pool import SharedStages, WorkerPool
 
         runs_on = find_target(target) if isinstance(target, str) else target
         runs_on.check_available()
-        default_workers = _GPU_WORKERS if runs_on.is_gpu else max(1, usable_cores() // threads)
-        super().__init__(workers or default_workers, batch_size or (_GPU_BATCH_SIZE if runs_on.is_gpu else 1))
-        self._engine: Engine | None = Engine.local(find_checkpoints(model), runs_on, threads).load()
+        if runs_on.is_gpu:
+            default_workers = min(max(2, usable_cores() - _CALLERS_CORES), _MOST_GPU_WORKERS)
+            super().__init__(workers or default_workers, batch_size or _GPU_BATCH_SIZE)
+        else:
+            super().__init__(workers or max(1, usable_cores() // threads), batch_size or 1)
+        checkpoints = find_checkpoints(model)
+        self._engine: Engine | None
+        self._pool: WorkerPool | None = None
+        # Windows cannot hand open files to a new process in the way that the workers need.
+        if runs_on.is_gpu and self.workers > 1 and os.name == "posix":
+            shared = SharedStages([one.manifest for one in checkpoints], LocalStages(checkpoints, runs_on, threads))
+            self._engine = Engine.over(shared.manifests, shared).load()
+            self._pool = WorkerPool(shared, self.workers)
+        else:
+            self._engine = Engine.local(checkpoints, runs_on, threads).load()
+
+    @property
+    def engine(self) -> "Engine":
+        """The engine in this process."""
+        if self._engine is None:
+            raise PostmoodError("this pipeline is closed")
+        return self._engine
 
     def predict_batch(self, posts: Sequence[Post | Failure]) -> list[Outcome]:
-        with self._open_engine() as engine:
-            return engine.predict(posts)
+        return (self._pool or self.engine).predict(posts)
 
     def _explain(
         self, post: Post, samples: int, seed: int, progress: bool, cancelled: Callable[[], bool] | None
@@ -55,13 +79,9 @@ class Pipeline(Predictor):
             from postmood.explanation.explainer import explain
             from postmood.explanation.lime_weights import Sampling
 
-        with self._open_engine() as engine:
-            return explain(post, engine, Sampling(samples, seed, self.workers, progress, cancelled))
-
-    def _open_engine(self) -> "nullcontext[Engine]":
-        if self._engine is None:
-            raise PostmoodError("this pipeline is closed")
-        return nullcontext(self._engine)
+        return explain(post, self.engine, Sampling(samples, seed, self.workers, progress, cancelled))
 
     def close(self) -> None:
-        self._engine = None
+        if self._pool:
+            self._pool.close()
+        self._engine = self._pool = None

@@ -7,14 +7,14 @@ from functools import partial
 from threading import Lock
 from typing import Generic, Self, TypeVar
 
-from postmood.backends.targets import Target
+from postmood.backends.base import Target
 from postmood.core.checkpoint import Checkpoint, Manifest
 from postmood.core.errors import PostError, PostmoodError
 from postmood.core.posts import Failure, Outcome, Post
-from postmood.export.bundles import checkpoint_bundle, ocr_bundle
 from postmood.inference.classifier import Classifier
 from postmood.inference.ocr.reader import OcrReader
 from postmood.inference.routing import model_for
+from postmood.inference.stages import LocalStages, Stages
 from postmood.preprocess.prepare import PreparedPost, prepare
 
 T = TypeVar("T")
@@ -34,21 +34,22 @@ class Engine:
         self.classifiers = [_Lazy(partial(load_classifier, number)) for number in range(len(manifests))]
 
     @classmethod
+    def over(cls, manifests: Sequence[Manifest], stages: Stages) -> Self:
+        def load_classifier(number: int) -> Classifier:
+            bundle = stages.bundle(number)
+            return Classifier(bundle, partial(stages.stage, bundle), stages.shapes)
+
+        return cls(manifests, partial(_ocr_reader, manifests[0].ocr_setting, stages), load_classifier)
+
+    @classmethod
     def local(cls, checkpoints: Sequence[Checkpoint], target: Target, threads: int = 1) -> Self:
         """An engine whose stages run in this process, from the cache's graphs."""
-        manifests = [checkpoint.manifest for checkpoint in checkpoints]
-
-        def load_classifier(number: int) -> Classifier:
-            bundle = checkpoint_bundle(checkpoints[number], target)
-            return Classifier(bundle, target.stages_in(bundle, threads), target.shapes)
-
-        return cls(manifests, partial(cls.local_ocr, manifests[0].ocr_setting, target, threads), load_classifier)
+        return cls.over([checkpoint.manifest for checkpoint in checkpoints], LocalStages(checkpoints, target, threads))
 
     @staticmethod
     def local_ocr(setting: str, target: Target, threads: int = 1) -> OcrReader:
         """The reader of a local engine. Training needs it before there is a checkpoint."""
-        bundle = ocr_bundle(target)
-        return OcrReader(bundle, target.stages_in(bundle, threads), target.shapes, setting)
+        return _ocr_reader(setting, LocalStages([], target, threads))
 
     def load(self) -> Self:
         """Load OCR and the first model now, so that a fault in either is raised and not blamed on a post."""
@@ -89,6 +90,11 @@ class Engine:
 
     def classifier_for(self, post: PreparedPost) -> Classifier:
         return self.classifiers[model_for(post, self.manifests)]()
+
+
+def _ocr_reader(setting: str, stages: Stages) -> OcrReader:
+    bundle = stages.bundle(None)
+    return OcrReader(bundle, partial(stages.stage, bundle), stages.shapes, setting)
 
 
 class _Lazy(Generic[T]):
