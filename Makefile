@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STOCK := .venv-stock
+# The parts of `make bench` that compare with paddleocr need a Python that has it. One is made unless you name one.
+STOCK_PYTHON ?= $(if $(filter throughput latency,$(or $(PARTS),latency)),$(STOCK)/bin/python)
 # Real posts are not in this repository; docs/development.md says what this folder holds.
 DATA := $(POSTMOOD_TEST_DATA)
 POSTS ?= $(if $(DATA),$(DATA)/mvsa-single-sample)
@@ -16,7 +18,8 @@ test: .venv/ready
 	$(BIN)/pytest $(ARGS)
 
 test-quick: .venv/ready
-	$(BIN)/pytest tests/unit $(ARGS)
+	HF_HUB_OFFLINE=1 $(BIN)/python -c 'import sys, pytest; \
+		sys.exit(pytest.main() or ("torch" in sys.modules and "a unit test imported PyTorch"))' tests/unit $(ARGS)
 
 test-tensorrt: .venv/ready
 	$(BIN)/pytest -m tensorrt $(ARGS)
@@ -47,9 +50,9 @@ reproduce: .venv/ready
 loadtest: .venv/ready
 	$(BIN)/python -m loadtest.run_locust $(SCENARIOS) $(if $(POSTS),--posts $(POSTS)) $(ARGS)
 
-bench: .venv/ready $(STOCK)/ready
+bench: .venv/ready $(if $(filter $(STOCK)/bin/python,$(STOCK_PYTHON)),$(STOCK)/ready)
 	$(BIN)/python -m benchmarks.bench $(PARTS) --posts $(NEEDS_POSTS) $(if $(MEMES),--memes $(MEMES)) \
-		--stock-python $(STOCK)/bin/python $(ARGS)
+		$(if $(STOCK_PYTHON),--stock-python $(STOCK_PYTHON)) $(ARGS)
 
 bench-gpu: .venv/ready
 	$(BIN)/python -m benchmarks.bench_gpu --posts $(NEEDS_POSTS) $(ARGS)

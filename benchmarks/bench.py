@@ -5,7 +5,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks import bench_explain, bench_interfaces, bench_stages, bench_stock
+from benchmarks import bench_explain, bench_host, bench_interfaces, bench_stages, bench_stock
 from loadtest.workload import machine, posts_in, run_command
 from postmood.preprocess.scripts import main_script
 from postmood.research.evaluation.text_tables import markdown
@@ -13,29 +13,33 @@ from postmood.research.evaluation.text_tables import markdown
 PARTS = {
     "throughput": bench_stock.throughput,
     "latency": bench_stock.latency,
-    "ocr": bench_stock.ocr_quality,
     "stages": bench_stages.stages,
+    "host": bench_host.host,
     "inputs": bench_interfaces.kinds_of_input,
     "commands": bench_interfaces.commands,
     "explain": bench_explain.speed,
     "faithfulness": bench_explain.faithfulness,
 }
+_STOCK_PARTS = ("throughput", "latency")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--posts", type=Path, required=True, help="an MVSA-Single folder, or posts that have images")
-    parser.add_argument("--memes", type=Path, help="a posts file whose text is each image's transcript")
-    parser.add_argument("--stock-python", required=True, help="the Python of an environment with paddleocr")
+    parser.add_argument("--memes", type=Path, help="a file of memes, for the part `inputs`")
+    parser.add_argument("--stock-python", help=f"a Python that has paddleocr, for {' and '.join(_STOCK_PARTS)}")
     parser.add_argument("--models", nargs="+", default=["base", "fast"], help="the first is also the stock stack's")
-    parser.add_argument("--limit", type=int, default=150, help="posts in a pass")
-    parser.add_argument("--rounds", type=int, default=3, help="of throughput, each with every contender in turn")
+    parser.add_argument("--limit", type=int, default=150, help="posts in a pass; the slower parts take a share of them")
+    parser.add_argument("--rounds", type=int, default=3, help="of each timing, with every contender in turn")
+    parser.add_argument("--no-server", action="store_true", help="leave Triton out of throughput and latency")
     parser.add_argument("--bulk", type=int, default=2000, help="posts in the bulk file")
     parser.add_argument("-o", "--output", type=Path, default=Path("build/bench"), help="for each part's table")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(unknown)}")
+    if not arguments.stock_python and set(arguments.parts or PARTS) & set(_STOCK_PARTS):
+        parser.error(f"{' and '.join(_STOCK_PARTS)} need --stock-python")
     posts = posts_in(arguments.posts)
     random.Random(0).shuffle(posts)
     # A text of links alone leaves the choice of model to the image's script, which may be one that is refused.

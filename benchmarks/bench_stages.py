@@ -15,17 +15,17 @@ from onnx import numpy_helper, parser
 
 from loadtest.workload import in_memory, latencies, timed_calls
 from postmood import Pipeline, Post
+from postmood.backends.cpu import Cpu
 from postmood.backends.onnx import GRAPH_FILE, OnnxStage
-from postmood.backends.targets import Target
 from postmood.core.stages import Arrays, Stage, StageSpec
-from postmood.export.graphs.quantize import quantized
+from postmood.export.graphs.quantize import products_worth_int8, quantized
 from postmood.research.evaluation.text_tables import Table
 
 _POSTS, _SIDE = 60, 1024
 
 
 @dataclass(frozen=True)
-class _Watched(Target):
+class _Watched(Cpu):
     """The `cpu` target, noting each graph's calls."""
 
     calls: dict[Path, list[tuple[Arrays, float]]] = field(default_factory=lambda: defaultdict(list))
@@ -49,7 +49,8 @@ def _matrix_rates(scratch: Path) -> dict[str, float]:
     )
     matrix, rates = np.random.default_rng(0).random((_SIDE, _SIDE), np.float32), {}
     model.graph.initializer.append(numpy_helper.from_array(matrix, "weights"))
-    for precision, graph in (("fp32", model), ("int8", quantized(model))):
+    int8 = quantized(model, scratch, products_worth_int8(model, scratch), {})
+    for precision, graph in (("fp32", model), ("int8", int8)):
         onnx.save(graph, scratch / GRAPH_FILE)
         rates[precision] = _SIDE**3 / min(timed_calls(OnnxStage(scratch / GRAPH_FILE), [{"x": matrix}] * 30)[1])
     return rates
@@ -80,11 +81,11 @@ def _multiply_adds(folder: Path, calls: list[Arrays], scratch: Path) -> Counter[
 
 
 def stages(posts: list[Post], arguments: Namespace, scratch: Path) -> Table:
-    rates, loaded = _matrix_rates(scratch), in_memory(posts[:_POSTS])
+    rates, loaded = _matrix_rates(scratch), in_memory(posts[: min(_POSTS, arguments.limit)])
     print(", ".join(f"{name}: {rate / 1e9:.0f} billion multiply-adds a second" for name, rate in rates.items()))
     rows: dict[str, list[str]] = defaultdict(list)
     for model in arguments.models:
-        pipeline = Pipeline(model, target=(target := _Watched("cpu")))
+        pipeline = Pipeline(model, target=(target := _Watched()))
         latencies(pipeline, loaded[:10])
         target.calls.clear()
         rest = sum(timed_calls(lambda post, pipeline=pipeline: pipeline.predict_batch([post]), loaded)[1])

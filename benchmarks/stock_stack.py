@@ -16,7 +16,7 @@ from loadtest.workload import load_posts, timed_calls
 from postmood import Post
 from postmood.core.checkpoint import Checkpoint
 from postmood.core.parallel import chunked, usable_cores
-from postmood.core.stages import Array, padded
+from postmood.core.stages import CODE_HEAD, Array, padded
 from postmood.export.ocr_weights import DETECTOR_FOLDER, RECOGNIZER_FOLDER, ocr_models_folder
 from postmood.preprocess.images import decode_image, resized
 from postmood.preprocess.text import clean_text
@@ -61,9 +61,10 @@ def eager_classifier(model: str, threads: int) -> Callable[[Sequence[tuple[Array
     checkpoint = Checkpoint.find(model)
     network, side = Network.load(checkpoint), checkpoint.manifest.image_side
     tokenize = TextTokenizer(network.tokenizer_json(), checkpoint.manifest)
+    head, version = network.stages()[CODE_HEAD], checkpoint.manifest.format_version
 
     def encode(texts: Sequence[str], is_ocr: bool) -> tuple[torch.Tensor, torch.Tensor]:
-        sequences = [tokenize(clean_text(text), is_ocr=is_ocr).ids for text in texts]
+        sequences = [tokenize(clean_text(text, version), is_ocr=is_ocr).windows[0] for text in texts]
         lengths = torch.tensor([[len(ids)] for ids in sequences])
         token_ids = torch.from_numpy(np.stack([padded(ids, (int(lengths.max()),)) for ids in sequences]))
         return network.text_encoder(token_ids, lengths), lengths
@@ -73,7 +74,7 @@ def eager_classifier(model: str, threads: int) -> Callable[[Sequence[tuple[Array
         images, ocr_texts, texts = zip(*batch, strict=True)
         features = network.image_encoder(torch.from_numpy(np.stack([resized(image, side, side) for image in images])))
         has_image = torch.ones(len(batch), 1)
-        return network.head(features, has_image, *encode(texts, False), *encode(ocr_texts, True))[0].softmax(1)
+        return head(features, has_image, *encode(texts, False), *encode(ocr_texts, True))[0]
 
     return classify
 

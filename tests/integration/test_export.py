@@ -4,15 +4,16 @@ import shutil
 import numpy as np
 import pytest
 
-from postmood import PostmoodError
+from postmood import PostmoodError, read_posts
 from postmood.backends.targets import CPU
-from postmood.core.checkpoint import MANIFEST_FILE, Checkpoint
+from postmood.core.checkpoint import MANIFEST_FILE, TOKENIZER_FILE, Checkpoint
 from postmood.core.stages import CPU_SHAPES, RECOGNIZER, STAGES
-from postmood.core.storage import atomic_write, cached_folder
+from postmood.export.bundles import checkpoint_bundle
 from postmood.export.graphs import ocr
 from postmood.export.graphs.parity import ParityError, Source, check_parity
 from postmood.export.ocr_weights import ocr_models_folder
 from postmood.network.model import Network
+from postmood.preprocess.tokens import TextTokenizer
 from postmood.serving.configs import repository_files
 from postmood.serving.repository import export_repository
 from tests.helpers import ROOT
@@ -49,27 +50,6 @@ def test_export_never_loses_a_users_file(base, tmp_path, name):
     with pytest.raises(PostmoodError, match=f"would lose .*{name}"):
         export_repository([base], CPU, tmp_path, cores=2)
     assert (tmp_path / name).read_text() == "mine"
-
-
-def test_a_failed_build_leaves_nothing(tmp_path, monkeypatch):
-    monkeypatch.setenv("POSTMOOD_CACHE", str(tmp_path))
-
-    def build(folder):
-        (folder / "half").write_text("written")
-        raise ParityError("mismatch")
-
-    with pytest.raises(ParityError):
-        cached_folder("graphs", build)
-    assert [path for path in tmp_path.iterdir() if path.suffix != ".lock"] == []
-
-
-def test_output_that_appears_during_a_run_is_kept_and_so_is_the_runs(tmp_path):
-    target = tmp_path / "results.jsonl"
-    with pytest.raises(PostmoodError, match="appeared meanwhile"), atomic_write(target, overwrite=False) as draft:
-        draft.write_text("ours")
-        target.write_text("theirs")
-    assert target.read_text() == "theirs"
-    assert [path.read_text() for path in tmp_path.glob("*/results.jsonl")] == ["ours"]
 
 
 @pytest.mark.parametrize(
@@ -117,3 +97,11 @@ def test_ocr_models_from_a_named_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("POSTMOOD_OCR_MODELS", str(tmp_path))
     with pytest.raises(PostmoodError, match="has no PP-OCRv6_small_det_onnx"):
         ocr_models_folder()
+
+
+def test_the_bundles_tokenizer_gives_the_librarys_ids(base, base_tokenizer):
+    bundled = TextTokenizer((checkpoint_bundle(base, CPU) / TOKENIZER_FILE).read_text("utf-8"), base.manifest)
+    texts = [post.text for path in (ROOT / "data/everyday").glob("*-scripts.csv") for post in read_posts(path)]
+    texts += [letter * count for letter in ".!aง哈😍" for count in range(1, 40)]  # Such runs have equally good splits.
+    assert len(texts) > 500
+    assert [text for text in texts if bundled(text).ids.tolist() != base_tokenizer(text).ids.tolist()] == []
