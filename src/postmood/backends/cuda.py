@@ -1,13 +1,13 @@
 """The `cuda` target: FP16 PyTorch modules, compiled and replayed as CUDA graphs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from postmood.backends.base import Target
 from postmood.core.errors import PostmoodError, needs_extra
-from postmood.core.stages import GPU_SHAPES, Shapes, Stage, StageSpec
+from postmood.core.stages import CPU_SHAPES, GPU_SHAPES, Shapes, Stage, StageSpec
 
 if TYPE_CHECKING:
     from postmood.export.graphs.build import Exportable
@@ -36,7 +36,9 @@ class Cuda(Target):
         # The module is checked uncompiled, so that a machine without a GPU can export for one.
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         built = TorchStage(load_stage_module(folder, source.spec, device), source.spec, device)
-        record_parity(built, source, self.shapes, "fp16", folder)
+        # A GPU's full batch would take a CPU most of a minute, and show no more than a small one.
+        shapes = self.shapes if device.type == "cuda" else replace(self.shapes, max_batch=CPU_SHAPES.max_batch)
+        record_parity(built, source, shapes, "fp16", folder)
 
     def load_stage(self, folder: Path, spec: StageSpec, threads: int) -> Stage:
         from postmood.backends.cuda_graphs import CudaStage
