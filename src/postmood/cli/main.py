@@ -37,7 +37,7 @@ def main() -> NoReturn:
         status = arguments.run(arguments)
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 128 + signal.SIGPIPE
+        status = 128 + 13  # This is SIGPIPE, which has no name on Windows.
     except (PostmoodError, OSError) as error:
         print(f"postmood: {error}", file=sys.stderr)
         status = 2

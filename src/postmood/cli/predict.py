@@ -164,9 +164,9 @@ class _Job:
         return status and (status.st_size, status.st_mtime_ns)
 
     def _earlier_job(self) -> str | None:
-        """None if the command has an option that changes the results, and that version 0.1 lacked."""
+        """None with `--fetch-images`, since version 0.1 failed every post that it would mend."""
         arguments, file = self._arguments, self._file
-        if not file or arguments.fetch_images or options.columns_for(arguments) != Columns():
+        if not file or arguments.fetch_images:
             return None
         _, target = options.models_and_target(arguments)
         return earlier_job(file.records(), file.folder, arguments.model, target, arguments.server)

@@ -43,7 +43,7 @@ DATES = _names(
 )
 
 CONTENT = frozenset(("ocrtext", *TITLES, *FILES, *(name for group in TEXT_GROUPS + IMAGE_GROUPS for name in group)))
-KNOWN = CONTENT | {*IDS, *DATES}
+KNOWN = DOCUMENTED | CONTENT | {*IDS, *DATES}
 
 # The rest are single words, which may stand anywhere in a name.
 TEXT_WORDS = frozenset(_names("text caption body message comment content review feedback"))

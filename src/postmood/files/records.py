@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Collection, Iterator
 from gzip import BadGzipFile
@@ -26,14 +27,16 @@ def format_of(path: Path) -> str:
     if path.is_dir():
         return "folder"
     suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix
-    if suffix in _FORMAT_OF_SUFFIX:
-        return _FORMAT_OF_SUFFIX[suffix]
-    if suffix:
+    if suffix and suffix not in _FORMAT_OF_SUFFIX:
         raise PostmoodError(f"{path} must be a {FORMATS} file, which may be gzipped, or a folder of images")
+    kind = _FORMAT_OF_SUFFIX.get(suffix)
+    if kind and kind != "jsonl":
+        return kind
     start = first_bytes(path)
-    if start.decode(json.detect_encoding(start), "ignore").lstrip().startswith(("{", "[")):
-        return "json"
-    return {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}.get(start[:4], "csv")
+    text = start.decode(json.detect_encoding(start), "ignore").lstrip()
+    if kind:  # An array is often saved under the name of JSON Lines.
+        return "json" if re.match(r"\[\s*(\{|\]\s*$)", text) else kind
+    return "json" if text.startswith(("{", "[")) else {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}.get(start[:4], "csv")
 
 
 def read_records(path: Path, encoding: str | None, known: Collection[str]) -> Iterator[Record | PostError]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from postmood.core.image_sources import is_data_uri
 from postmood.core.posts import Post, is_missing
-from postmood.files.names import Record
+from postmood.files.names import Record, key_of_name
 from postmood.files.posts import Row
 
 PREFIXES = {"probabilities": "probability_", "image_alone": "image_alone_", "text_alone": "text_alone_"}
@@ -39,14 +39,14 @@ def flat_result(result: Record) -> Record:
 def kept_names(columns: Iterable[str], reserved: Collection[str] = _RESERVED) -> dict[str, str]:
     """New names for those of the user's columns that a result also has: `label` becomes `input_label`."""
     columns = list(columns)
-    taken, renamed = {name.lower() for name in columns}, {}
+    taken, clashing, renamed = set(map(key_of_name, columns)), set(map(key_of_name, reserved)), {}
     for name in columns:
-        # A spreadsheet or a database takes `Label` and `label` for one name.
-        if name.lower() in reserved or name.lower().startswith(tuple(PREFIXES.values())):
+        # `Label` and `label` are one name to a database, and to postmood's own reader.
+        if key_of_name(name) in clashing or name.lower().startswith(tuple(PREFIXES.values())):
             new = f"input_{name}"
-            while new.lower() in taken:
+            while key_of_name(new) in taken:
                 new = f"input_{new}"
-            taken.add(new.lower())
+            taken.add(key_of_name(new))
             renamed[name] = new
     return renamed
 

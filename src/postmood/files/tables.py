@@ -143,7 +143,7 @@ class _Header:
         self._unnamed, keys = [], set()
         for number, cell in enumerate(cells, 1):
             name = cell.replace("\ufeff", "").strip()
-            if (key := key_of_name(name)) in keys and (key in DOCUMENTED or (key in known and key not in DATES)):
+            if (key := key_of_name(name)) in keys and key in known and key not in DATES:
                 raise PostmoodError(f"{path} has the column '{name.lower()}' twice")
             if not name:
                 self._unnamed.append(name := f"column {number}")

@@ -39,9 +39,11 @@ class Scored:
 
 def read_results(path: Path) -> Iterator[Scored]:
     is_journal = path.suffix == JOURNAL_SUFFIX
-    is_csv = not is_journal and format_of(path) == "csv"
     records = json_line_records(path, "utf-8") if is_journal else read_records(path, None, _HEADER)
+    is_csv = False
     for number, record in enumerate(records, 1):
+        if number == 1:  # By now the file is known to be readable.
+            is_csv = not is_journal and format_of(path) == "csv"
         if is_journal and (isinstance(record, PostError) or JOB_FIELD in record):  # A kill may tear its last line.
             continue
         try:

@@ -120,6 +120,10 @@ def test_json_in_each_shape(read, name, content):
     assert read(gzip.compress(content) if name.endswith("gz") else content, name) == POSTS
 
 
+def test_an_array_named_as_json_lines(read):
+    assert read(json.dumps(ROWS, indent=1), "p.jsonl") == POSTS
+
+
 @pytest.mark.parametrize("chunk", [1, 2, 3, 7, 19])
 def test_a_json_array_is_the_same_wherever_its_chunks_end(read, monkeypatch, chunk):
     monkeypatch.setattr("postmood.files.json_files._CHUNK", chunk)

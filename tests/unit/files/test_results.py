@@ -79,11 +79,12 @@ def test_a_csv_has_its_columns_in_order_and_no_formula(tmp_path):
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".jsonl"])
 def test_kept_columns_are_exact_and_apart_from_the_results(tmp_path, suffix):
     cells = {"id": LONG, "Label": "mine", "input_label": "also mine", "error": "no", "zip": "007", "score": "-5"}
-    cells |= {"reply to": LONG + 1, "note": "=1+1", "version": "4.10", "tags": ["a", "b"]}
+    cells |= {"reply to": LONG + 1, "note": "=1+1", "version": "4.10", "tags": ["a", "b"], "OCR Text": "x"}
     first, second = written(tmp_path / f"r{suffix}", [result(LONG), Failure(2, "broken")], [cells, cells | {"id": 2}])
     assert (str(first["id"]), str(first["reply to"]), str(first["score"])) == (str(LONG), str(LONG + 1), "-5")
     assert (first["label"], first["input_input_Label"], first["input_label"]) == ("good", "mine", "also mine")
     assert (second["error"], second["input_error"], second["zip"], second["version"]) == ("broken", "no", "007", "4.10")
+    assert first["input_OCR Text"] == "x"
     assert first["note"] == ("'=1+1" if suffix == ".csv" else "=1+1")
     assert first["tags"] == (["a", "b"] if suffix == ".jsonl" else '["a", "b"]')
     assert (first["post_text"], first["post_images"]) == ("hi", "in/a.jpg")
