@@ -103,7 +103,7 @@ def _parts(cell: str) -> list[Any]:
         if quoted := _QUOTED.findall(cell):  # Python and NumPy print a list like this.
             return list(_listed([single or double for single, double in quoted]))
         cell = cell[1:-1]
-    parts = []
+    parts: list[str] = []
     for piece in _CLEAR_BREAK.sub(lambda found: f"{found[1] or ''}\0", cell).split("\0"):
         parts += [piece] if is_url(piece) or is_data_uri(piece) else map(str.strip, re.split(r"[;|\n]", piece))
     return list(_listed(parts))

@@ -9,6 +9,8 @@ from postmood.core.posts import Failure, Post, PostId
 from postmood.files.cells import images_in, is_blank, looks_like_image
 from postmood.files.names import Record
 
+_JSON_TYPES: tuple[type, ...] = (str, int, float, list, dict)
+
 Versions = tuple[str, ...]
 """Columns that hold versions of one thing. A row gives the first that it has."""
 
@@ -35,10 +37,10 @@ class Layout:
 
     def post(self, record: Record, number: PostId, folder: Path) -> Post | Failure:
         """`number` is the id if the row has none, and image paths are taken from `folder`."""
-        post_id = first_cell(record, self.id) if self.id else None
+        post_id: Any = first_cell(record, self.id) if self.id else None
         if post_id is None:
             post_id = number
-        elif not isinstance(post_id, str | int | float | list | dict):  # Parquet also has decimals, UUIDs and times.
+        elif not isinstance(post_id, _JSON_TYPES):  # Parquet also has decimals, UUIDs and times.
             post_id = post_id.item() if hasattr(post_id, "item") else str(post_id)
         try:
             return Post(

@@ -38,7 +38,8 @@ def read_posts(
     `text`, `image` and `id` name the columns to read, where postmood should not choose them.
     """
     file = PostsFile(Path(path), encoding, Columns(text, image, id))
-    file.announce()
+    if not file.is_plain:
+        file.announce()
     for row in file.rows():
         yield row.post
 
