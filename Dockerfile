@@ -1,10 +1,11 @@
 # The image has CUDA 13, which needs NVIDIA driver 580 or later.
 FROM nvcr.io/nvidia/tritonserver:26.07-py3
 
-# Tesseract's models, for Bengali memes. The program itself comes with the tesserocr wheel.
+# Tesseract's models, for the scripts that PP-OCR lacks. The program itself comes with the tesserocr wheel.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends tesseract-ocr-ben tesseract-ocr-eng \
+    && apt-get install --yes --no-install-recommends tesseract-ocr-eng tesseract-ocr-ben tesseract-ocr-rus \
+    tesseract-ocr-ara tesseract-ocr-hin tesseract-ocr-tha tesseract-ocr-kor \
     && rm -rf /var/lib/apt/lists/*
 
 # postmood gets an environment of its own, so that none of the image's packages is replaced or mixed with ours.

@@ -29,7 +29,7 @@ _OTHER_SCRIPT_RUN = re.compile("([^ -~]+(?: +[^ -~]+)*)")
 
 
 @cache
-def _font(pattern: str, size: int) -> ImageFont.FreeTypeFont:
+def font_for(pattern: str, size: int) -> ImageFont.FreeTypeFont:
     path = subprocess.check_output(["fc-match", "--format=%{file}", pattern], text=True)
     return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.RAQM)
 
@@ -38,7 +38,7 @@ def draw_meme(caption: str, photograph: Image.Image, font: str, style: str, size
     def runs(text: str) -> list[tuple[str, ImageFont.FreeTypeFont]]:
         parts = enumerate(_OTHER_SCRIPT_RUN.split(text))
         step = -1 if unicodedata.bidirectional(caption[:1] or " ") in ("R", "AL") else 1
-        return [(run, _font(font if index % 2 else LATIN_FONT, size)) for index, run in parts][::step]
+        return [(run, font_for(font if index % 2 else LATIN_FONT, size)) for index, run in parts][::step]
 
     def width(text: str) -> float:
         return sum(face.getlength(run) for run, face in runs(text))

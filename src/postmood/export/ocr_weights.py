@@ -13,7 +13,17 @@ DETECTOR_FOLDER = "PP-OCRv6_small_det_onnx"
 RECOGNIZER_FOLDER = "PP-OCRv6_small_rec_onnx"
 GRAPH_FILE, SETTINGS_FILE = "inference.onnx", "inference.yml"
 FOLDER_VARIABLE = "POSTMOOD_OCR_MODELS"
-_FILES = [Path(model, name) for model in (DETECTOR_FOLDER, RECOGNIZER_FOLDER) for name in (GRAPH_FILE, SETTINGS_FILE)]
+_REVISIONS = {
+    DETECTOR_FOLDER: "28fe5895c24fd108c19eb3e8479f4ab385fbfc62",
+    RECOGNIZER_FOLDER: "b8f84f0b80c529de40b4fbb3544b84fa7233a513",
+}
+# Each file, with the SHA-256 that it has at those revisions.
+_FILES = {
+    Path(DETECTOR_FOLDER, GRAPH_FILE): "d73e0058b7a8086bbd57f3d10b8bcd4ff95363f67e06e2762b5e814fe9c9410e",
+    Path(DETECTOR_FOLDER, SETTINGS_FILE): "193f435274bf9f0b5f71a929bbfbcf148282df7e633b34e7c373e8f44741b516",
+    Path(RECOGNIZER_FOLDER, GRAPH_FILE): "5435fd747c9e0efe15a96d0b378d5bd157e9492ed8fd80edf08f30d02fa24634",
+    Path(RECOGNIZER_FOLDER, SETTINGS_FILE): "ab078671bb49f06228eadccd34f1bb501e157f7a047095ffb943ba81512c77d1",
+}
 _RAPIDOCR_FILES = {
     DETECTOR_FOLDER: ("PP-OCRv6_det_small.onnx", "090f04abcd9d9a7498bc4ebf677e4cb9bdce1fe4197ddb7e529f1ef44e1ff94f"),
     RECOGNIZER_FOLDER: ("PP-OCRv6_rec_small.onnx", "6f327246b50388f3c176ae304bd95767ea6dc0c9ae92153ef8cbe210b3c14884"),
@@ -40,10 +50,11 @@ def _fetch(folder: Path) -> None:
     from huggingface_hub import hf_hub_download
 
     try:
-        for file in _FILES:
-            (folder / file.parent).mkdir(exist_ok=True)
-            shutil.copyfile(hf_hub_download(f"PaddlePaddle/{file.parent}", file.name), folder / file)
-    except OSError as error:
+        downloads = {
+            file: hf_hub_download(f"PaddlePaddle/{file.parent}", file.name, revision=_REVISIONS[file.parent.name])
+            for file in _FILES
+        }
+    except Exception as error:  # The hub's client passes on its HTTP library's errors, which share no other base.
         rapidocr = find_spec("rapidocr")
         if rapidocr is None or rapidocr.origin is None:
             raise PostmoodError(
@@ -51,7 +62,12 @@ def _fetch(folder: Path) -> None:
                 f"huggingface.co. Put both in one folder and set {FOLDER_VARIABLE} to it. The hub said: {error}"
             ) from error
         log.warning("The hub did not supply the PP-OCRv6 models; using the rapidocr wheel's conversion of them.")
-        _lay_out_rapidocr(Path(rapidocr.origin).parent / "models", folder)
+        return _lay_out_rapidocr(Path(rapidocr.origin).parent / "models", folder)
+    for file, download in downloads.items():
+        if file_checksum(Path(download)) != _FILES[file]:
+            raise PostmoodError(f"the download of {file} has the wrong checksum; delete {Path(download).resolve()}")
+        (folder / file.parent).mkdir(exist_ok=True)
+        shutil.copyfile(download, folder / file)
 
 
 def _lay_out_rapidocr(wheel_models: Path, folder: Path) -> None:

@@ -41,6 +41,17 @@ def test_text_on_transparency_stays_visible(ink, background):
     assert (pixels == 255 - background).any()
 
 
+@pytest.mark.parametrize("photo", ["black", "navy", "white"])
+@pytest.mark.parametrize("inks", [["white"], ["black"], ["white", "black"]])
+def test_text_on_transparency_stays_visible_beside_a_photograph(photo, inks):
+    image = Image.new("RGBA", (600, 600))
+    image.paste(photo, (50, 200, 550, 600))
+    for number, ink in enumerate(inks):
+        image.alpha_composite(picture((600, 80), {(20, 10): "Hello"}, 50, ink, (0, 0, 0, 0), "RGBA"), (0, 80 * number))
+    pixels = decode_image(encoded(image))
+    assert all(np.ptp(pixels[80 * number : 80 * number + 80]) >= 127 for number in range(len(inks)))
+
+
 def test_a_large_photo_is_shrunk_and_a_long_screenshot_is_not():
     assert decode_image(encoded(Image.new("RGB", (4000, 3000)), "JPEG")).shape == (1440, 1920, 3)
     assert decode_image(encoded(Image.new("RGB", (800, 6500)))).shape == (6500, 800, 3)

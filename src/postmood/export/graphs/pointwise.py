@@ -3,6 +3,8 @@
 PP-OCR's blocks expand, apply GELU and project, so the wide middle never changes its layout.
 """
 
+from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,27 @@ from postmood.export.graphs.tracing import OPSET
 
 
 def with_matrix_products(source: onnx.ModelProto) -> onnx.ModelProto:
-    rule = rewriter.pattern.RewriteRule(_convolutions, _products, _is_wide_and_pointwise)
-    return optimizer.optimize(rewriter.rewrite(onnx.version_converter.convert_version(source, OPSET), [rule]))
+    # Exporters differ in whether a convolution holds its bias or is followed by it.
+    blocks = [_block(*forms) for forms in product((_bias_after, _bias_within), repeat=2)]
+    rules = [rewriter.pattern.RewriteRule(block, _products, _is_wide_and_pointwise) for block in blocks]
+    return optimizer.optimize(rewriter.rewrite(onnx.version_converter.convert_version(source, OPSET), rules))
 
 
-def _convolutions(op: Any, x: Any, expand: Any, expand_bias: Any, project: Any, project_bias: Any) -> Any:
-    wide = op.Add(op.Conv(x, expand, strides=[1, 1], group=1), expand_bias)
-    gelu = op.Mul(op.Mul(wide, op.Add(op.Erf(op.Div(wide, 2**0.5)), 1.0)), 0.5)
-    return op.Add(op.Conv(gelu, project, strides=[1, 1], group=1), project_bias)
+def _bias_after(op: Any, x: Any, kernel: Any, bias: Any) -> Any:
+    return op.Add(op.Conv(x, kernel, strides=[1, 1], group=1), bias)
+
+
+def _bias_within(op: Any, x: Any, kernel: Any, bias: Any) -> Any:
+    return op.Conv(x, kernel, bias, strides=[1, 1], group=1)
+
+
+def _block(first: Callable[..., Any], second: Callable[..., Any]) -> Callable[..., Any]:
+    def pattern(op: Any, x: Any, expand: Any, expand_bias: Any, project: Any, project_bias: Any) -> Any:
+        wide = first(op, x, expand, expand_bias)
+        gelu = op.Mul(op.Mul(wide, op.Add(op.Erf(op.Div(wide, 2**0.5)), 1.0)), 0.5)
+        return second(op, gelu, project, project_bias)
+
+    return pattern
 
 
 def _is_wide_and_pointwise(context: Any, expand: Any, project: Any, **others: Any) -> bool:
@@ -31,8 +46,8 @@ def _is_wide_and_pointwise(context: Any, expand: Any, project: Any, **others: An
 def _products(op: Any, x: Any, expand: Any, expand_bias: Any, project: Any, project_bias: Any) -> Any:
     def layer(values: Any, kernel: Any, bias: Any) -> Any:
         matrix = np.ascontiguousarray(kernel.const_value.numpy()[:, :, 0, 0].T)
-        product = op.MatMul(values, op.initializer(ir.tensor(matrix), f"{kernel.name}/matrix"))
-        return op.Add(product, op.initializer(ir.tensor(bias.const_value.numpy().ravel()), f"{kernel.name}/bias"))
+        multiplied = op.MatMul(values, op.initializer(ir.tensor(matrix), f"{kernel.name}/matrix"))
+        return op.Add(multiplied, op.initializer(ir.tensor(bias.const_value.numpy().ravel()), f"{kernel.name}/bias"))
 
     wide = layer(op.Transpose(x, perm=[0, 2, 3, 1]), expand, expand_bias)
     return op.Transpose(layer(op.Gelu(wide), project, project_bias), perm=[0, 3, 1, 2])

@@ -14,6 +14,7 @@ def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
     layer_norm = rewriter.pattern.RewriteRule(_layer_norm_in_parts, _layer_norm)
     model = rewriter.rewrite(optimizer.optimize(model), [layer_norm])
     _spell_out_padding(model)
+    _spell_out_regions(model)
     _freeze_reshapes(model)
     return optimizer.optimize(model)
 
@@ -39,6 +40,14 @@ def _spell_out_padding(model: onnx.ModelProto) -> None:
             del values["auto_pad"], node.attribute[:]
             values["pads"] = [(size - 1) // 2 for size in kernel] + [size // 2 for size in kernel]
             node.attribute.extend(helper.make_attribute(name, value) for name, value in values.items())
+
+
+def _spell_out_regions(model: onnx.ModelProto) -> None:
+    """From opset 13, a `Resize` may leave out its unused region. The PyTorch conversion takes operands by position."""
+    for node in model.graph.node:
+        if node.op_type == "Resize" and not node.input[1]:
+            node.input[1] = f"{node.output[0]}/region"
+            model.graph.initializer.append(numpy_helper.from_array(np.zeros(0, np.float32), node.input[1]))
 
 
 def _freeze_reshapes(model: onnx.ModelProto) -> None:

@@ -1,10 +1,19 @@
 """Lifting a line's letters off whatever is behind them, since Tesseract needs plain ink on plain paper."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from postmood.core.stages import Array
+from postmood.inference.ocr.detection import Box
+from postmood.inference.ocr.recognition import levelled
 
+_STRIP_HEIGHT, WIDEST_STRIP = 64, 4000
+# The detector's boxes can cut the signs above and below letters, so this share of their height is added.
+_MARGIN = 0.4
+INK_SCALE = _STRIP_HEIGHT / (1 + _MARGIN)
+"""The pixels of ink for each line height."""
 _WIDER_THAN_A_STROKE = np.ones((13, 13), np.uint8)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAST_CONTRAST = 40
@@ -16,11 +25,14 @@ _INK_LEVEL = 128
 _LEAST_SHARE = 0.3
 
 
-def inks(strip: Array) -> list[Array]:
-    """The strip's letters if they are light, and if they are dark, each cut to size. The likelier comes first.
+def inks_in(pixels: Array, box: Box) -> list[Array]:
+    """The box's letters if they are light, and if they are dark, each cut to size. The likelier comes first.
 
     Levels run from 0 for no ink to 255. The wrong guess mostly finds only the holes in letters, and is then left out.
     """
+    margin = box.height * _MARGIN
+    box = replace(box, length=box.length + margin, height=box.height + margin)
+    strip = levelled(pixels, box, min(round(_STRIP_HEIGHT * box.length / box.height), WIDEST_STRIP), _STRIP_HEIGHT)
     found = sorted((_light_ink(strip), _light_ink(255 - strip)), key=lambda ink: -int(ink.sum()))
     likely = [ink for ink in found if ink.max() > _INK_LEVEL and ink.sum() >= _LEAST_SHARE * found[0].sum()]
     return [_trimmed(ink) for ink in likely]

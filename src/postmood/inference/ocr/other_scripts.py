@@ -5,35 +5,23 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
 import regex
 
 from postmood.core.stages import Array
 from postmood.inference.ocr import limits, tesseract
 from postmood.inference.ocr.detection import Box
-from postmood.inference.ocr.ink import inks
-from postmood.inference.ocr.recognition import Line, levelled
+from postmood.inference.ocr.ink import inks_in
+from postmood.inference.ocr.recognition import Line
+from postmood.inference.ocr.suspects import MOST_OF_A_LINE, hides_writing, is_suspect, is_unsure
 
 UNREAD_TEXT = "the image has text that could not be read"
 
-# In pixels. Below the first, an unread line is more often blurred than foreign.
-_SMALLEST_CLEAR_LINE, _SMALLEST_LINE = 18, 12
-# A crowd, a grille or a row of logos gets a lower score from the detector than writing does.
-_SURELY_TEXT, _LIKELY_TEXT = 0.95, 0.88
-_ROW = 6
-# The recogniser is at least this confident of an unusual typeface, and less so of another script.
-_ODD_LETTERING = 0.72
-# These four are in line heights.
-_LEAST_SUSPECT = 2.4
-_LEAST_IN_A_READ_LINE = 3.5
+_SMALLEST_LINE = 12  # This is in pixels.
+_MOST_FAILED_TRIALS = 2
+# These two are in line heights.
 _LEAST_TO_WARN = 3.5
 _LONGEST_TRIAL = 16
-_MOST_OF_A_LINE = 0.7
-_INKED_SHARE = 0.6
-_TRIAL_LINES = 2
-# The detector's boxes can cut the signs above and below letters, so this share of their height is added.
-_MARGIN = 0.4
-_STRIP_HEIGHT, _WIDEST_STRIP = 64, 4000
+# These are levels of Tesseract's confidence, which runs to 100.
 _CONFIDENT, _CONVINCING, _PROMISING, _LEGIBLE = 86, 72, 65, 45
 # Thai's model is this much surer than the others, of lines that are not in its script.
 _OVERCONFIDENCE = {"Thai": 8}
@@ -56,13 +44,13 @@ class OtherScripts:
     def reread(self, pixels: Array, lines: Sequence[Line]) -> tuple[list[tuple[Box, str]], list[str]]:
         """Each line's box and text, and warnings. An image with no clear, unread line stays as it is."""
         found = {line: (line.box, line.text) for line in lines}
-        suspects = [line for line in lines if _is_suspect(line) and _hides_writing(pixels, line)]
+        suspects = [line for line in lines if is_suspect(line) and hides_writing(pixels, line)]
         suspects.sort(key=lambda line: -line.unread_length * line.box.height)
         warnings, allowance, failures = [], limits.MAX_REREAD_LINES, 0
         pending = [line for line in lines if line.box.height >= _SMALLEST_LINE]
         scripts = list(self._scripts)
         for trial in suspects:
-            if trial not in pending or failures == _TRIAL_LINES or not scripts:
+            if trial not in pending or failures == _MOST_FAILED_TRIALS or not scripts:
                 continue
             if not (identified := self._identify(pixels, trial, scripts)):
                 failures += 1
@@ -84,17 +72,17 @@ class OtherScripts:
         if sum(line.unread_length for line in unread) >= _LEAST_TO_WARN:
             warnings.append(self._unread_warning())
             # What the recogniser made of these lines is noise, which must not be scored as the image's words.
-            found |= {line: (line.box, "") for line in unread if _is_unsure(line)}
+            found |= {line: (line.box, "") for line in unread if is_unsure(line)}
         return [(box, text) for box, text in found.values() if text], warnings
 
     def _identify(self, pixels: Array, line: Line, scripts: Sequence[str]) -> tuple[str, bool] | None:
         """The script that the line's longest unread stretch is in, and whether it is upside down."""
         start, end = line.longest_unread
-        if line.unread_length >= _MOST_OF_A_LINE * line.length:  # A cut through a word would lower the confidence.
+        if line.unread_length >= MOST_OF_A_LINE * line.length:  # A cut through a word would lower the confidence.
             start, end = 0, line.length
         box = line.box.part(start, min(end, start + _LONGEST_TRIAL))
         for is_flipped in (False, True) if end - start >= _LEAST_TO_WARN else (False,):
-            candidates = _inks(pixels, box.flipped() if is_flipped else box)
+            candidates = inks_in(pixels, box.flipped() if is_flipped else box)
             best = 0, ""
             for script in scripts:
                 confidence, text = self._read(candidates, (tesseract.MODELS[script],), retry_from=_PROMISING)
@@ -114,14 +102,10 @@ class OtherScripts:
         is_mixed = line.unread and _letters_in("Latin", line.text) >= _SHORTEST_WORD <= len(line.sure_at)
         if is_mixed and tesseract.ENGLISH in self._tesseract.models:
             names += (tesseract.ENGLISH,)
-        reading = self._read(_inks(pixels, line.box), names)
-        needed = (
-            _LEGIBLE
-            if _is_suspect(line) and line.legibility < 0.5
-            else _CONVINCING
-            if line.legibility < 1
-            else _CONFIDENT
-        )
+        reading = self._read(inks_in(pixels, line.box), names)
+        needed = _CONVINCING if line.legibility < 1 else _CONFIDENT
+        if is_suspect(line) and line.legibility < 0.5:
+            needed = _LEGIBLE
         return reading if reading.confidence >= needed and _letters_in(script, reading.text) > 1 else None
 
     def _read(self, candidates: Sequence[Array], names: tuple[str, ...], retry_from: int = 0) -> _Reading:
@@ -136,37 +120,7 @@ class OtherScripts:
         missing = {script: name for script, name in tesseract.MODELS.items() if script not in self._scripts}
         if not missing:
             return UNREAD_TEXT
-        scripts = " or ".join(filter(None, ", ".join(missing).rpartition(", ")[::2]))
-        return f"{UNREAD_TEXT}; if it is in the {scripts} script, {tesseract.how_to_install(list(missing.values()))}"
-
-
-def _is_suspect(line: Line) -> bool:
-    if _is_unsure(line) and line.confidence >= _ODD_LETTERING and line.characters >= _ROW:
-        return False
-    # Texture seldom yields a whole row of characters, and writing in another script often does.
-    least_score = _LIKELY_TEXT if line.characters >= max(line.length, _ROW) else _SURELY_TEXT
-    is_clear = line.box.height >= _SMALLEST_CLEAR_LINE and line.box.score >= least_score
-    start, end = line.longest_unread
-    return is_clear and end - start >= max(_LEAST_SUSPECT, min(_LEAST_IN_A_READ_LINE, _MOST_OF_A_LINE * line.length))
-
-
-def _hides_writing(pixels: Array, line: Line) -> bool:
-    """Whether its longest unread stretch has ink along much of it, and so is more than a wide gap."""
-    start, end = line.longest_unread
-    inked = (np.count_nonzero(ink.any(axis=0)) for ink in _inks(pixels, line.box.part(start + 0.5, end - 0.5)))
-    return max(inked, default=0) >= _INKED_SHARE * min((end - start - 1) * _STRIP_HEIGHT / (1 + _MARGIN), _WIDEST_STRIP)
-
-
-def _is_unsure(line: Line) -> bool:
-    return 2 * len(line.sure_at) < line.characters
-
-
-def _inks(pixels: Array, box: Box) -> list[Array]:
-    margin = box.height * _MARGIN
-    box = replace(box, length=box.length + margin, height=box.height + margin)
-    return inks(
-        levelled(pixels, box, min(round(_STRIP_HEIGHT * box.length / box.height), _WIDEST_STRIP), _STRIP_HEIGHT)
-    )
+        return f"{UNREAD_TEXT}; to read {', '.join(missing)}, {tesseract.how_to_install(list(missing.values()))}"
 
 
 def _letters_in(script: str, text: str) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 import cv2
 
+from postmood.core.errors import PostmoodError
 from postmood.core.stages import Array
 from postmood.core.storage import file_checksum
 
@@ -62,9 +63,11 @@ class Tesseract(threading.local):
         import tesserocr
 
         if names not in self._engines:
-            self._engines[names] = tesserocr.PyTessBaseAPI(
-                str(self.models[names[0]].parent), "+".join(names), variables=_VARIABLES
-            )
+            folder, joined = self.models[names[0]].parent, "+".join(names)
+            try:
+                self._engines[names] = tesserocr.PyTessBaseAPI(str(folder), joined, variables=_VARIABLES)
+            except RuntimeError as error:
+                raise PostmoodError(f"Tesseract cannot load the model {joined} in {folder}; replace it") from error
         engine = self._engines[names]
         engine.SetPageSegMode(tesserocr.PSM.SINGLE_LINE if find_baseline else tesserocr.PSM.RAW_LINE)
         # A raw line is shrunk to a fixed height, so any wider margin would cost it detail.

@@ -137,7 +137,9 @@ def save_array(path: Path, array: Array) -> None:
 def _ocr_folder() -> Path:
     """Its key is all that decides what `predict` reads: the code, the built graphs and the installed readers."""
     bundle = ocr_bundle(CPU)
-    graphs = [file_checksum(path) for path in (bundle / ALPHABET_FILE, *sorted(bundle.glob("*/*.onnx")))]
+    # A stage's JSON file only records its check.
+    stages = sorted(path for path in bundle.glob("*/*") if path.suffix != ".json")
+    graphs = [file_checksum(path) for path in (bundle / ALPHABET_FILE, *stages)]
     return _cache_for("ocr", source_checksums(_PIXEL_SOURCES + _OCR_SOURCES), graphs, tesseract.fingerprint())
 
 
