@@ -37,7 +37,7 @@ def meme():
     has_fonts = "Noto Sans Bengali" in fonts and "NanumGothic" in fonts and features.check("raqm")
     if not has_fonts or len(tesseract.installed_models()) <= len(tesseract.MODELS):
         pytest.skip("needs the Tesseract models and the fonts that .ci/run installs")
-    photograph = Image.open(EXAMPLES / "storm.jpg").crop((0, 150, 300, 250))
+    photograph = Image.open(EXAMPLES / "hills.jpg")
     return lambda caption, style="outlined", script="Bengali": encoded(
         draw_meme(caption, photograph, SCRIPTS[script]["fonts"][0], style), "JPEG"
     )

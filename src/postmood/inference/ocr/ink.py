@@ -14,6 +14,9 @@ _STRIP_HEIGHT, WIDEST_STRIP = 64, 4000
 _MARGIN = 0.4
 INK_SCALE = _STRIP_HEIGHT / (1 + _MARGIN)
 """The pixels of ink for each line height."""
+_MIDDLE = slice(_STRIP_HEIGHT // 4, -_STRIP_HEIGHT // 4)
+_BOX_EDGE = round((_STRIP_HEIGHT - INK_SCALE) / 2)
+_MOST_INK = 0.65 * 255
 _WIDER_THAN_A_STROKE = np.ones((13, 13), np.uint8)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEAST_CONTRAST = 40
@@ -33,7 +36,9 @@ def inks_in(pixels: Array, box: Box) -> list[Array]:
     margin = box.height * _MARGIN
     box = replace(box, length=box.length + margin, height=box.height + margin)
     strip = levelled(pixels, box, min(round(_STRIP_HEIGHT * box.length / box.height), WIDEST_STRIP), _STRIP_HEIGHT)
-    found = sorted((_light_ink(strip), _light_ink(255 - strip)), key=lambda ink: -int(ink.sum()))
+    # On a sign that is narrower than the strip, the wrong guess finds the sign itself.
+    guesses = [ink for ink in (_light_ink(strip), _light_ink(255 - strip)) if ink[_MIDDLE].mean() < _MOST_INK]
+    found = sorted(guesses, key=lambda ink: -int(ink.sum()))
     likely = [ink for ink in found if ink.max() > _INK_LEVEL and ink.sum() >= _LEAST_SHARE * found[0].sum()]
     return [_trimmed(ink) for ink in likely]
 
@@ -49,16 +54,15 @@ def _light_ink(strip: Array) -> Array:
     An outline does that cutting off, so outlined letters come away from any photograph.
     """
     grey = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
-    middle = slice(len(grey) // 4, -len(grey) // 4)
-    thinness = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _WIDER_THAN_A_STROKE)[middle]
-    fill = np.median(strip[middle][thinness >= np.percentile(thinness, 93)], axis=0).astype(np.float32)
-    paper = np.percentile(grey[middle], 10)
+    thinness = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, _WIDER_THAN_A_STROKE)[_MIDDLE]
+    fill = np.median(strip[_MIDDLE][thinness >= np.percentile(thinness, 93)], axis=0).astype(np.float32)
+    paper = np.percentile(grey[_MIDDLE], 10)
     level = np.clip((grey - np.float32(paper)) / max(fill @ _LUMA - paper, _LEAST_CONTRAST), 0, 1)
     tint = strip.astype(np.float32) - grey[..., None]
     wrong_tint = np.abs(tint - level[..., None] * (fill - fill @ _LUMA)).max(axis=2)
     level *= np.clip(1.5 - wrong_tint / _COLOUR_TOLERANCE, 0, 1)
     # On plain paper, even faint dots and accents are ink.
-    is_plain = np.mean(level[[0, -1]] > _FAINT_LEVEL) < _PLAIN_SHARE
+    is_plain = any(np.mean(level[[row, -1 - row]] > _FAINT_LEVEL) < _PLAIN_SHARE for row in (0, _BOX_EDGE))
     part_level, peak_level = (_FAINT_LEVEL, _FAINT_LEVEL) if is_plain else (_PART_LEVEL, _PEAK_LEVEL)
     count, parts, sizes, _ = cv2.connectedComponentsWithStats((level > part_level).astype(np.uint8), connectivity=4)
     is_kept = np.zeros(count, np.uint8)

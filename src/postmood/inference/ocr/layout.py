@@ -21,7 +21,9 @@ class _Line(NamedTuple):
 def in_reading_order(lines: Sequence[tuple[Box, str]]) -> str:
     if not lines:
         return ""
-    tilt = median(box.angle for box, _ in lines)
+    # Angles are measured from the longest line's, or those just either side of upside down would cancel.
+    main = max(lines, key=lambda line: line[0].length)[0].angle
+    tilt = main + median(math.remainder(box.angle - main, math.tau) for box, _ in lines)
     pending, rows = [[_levelled(box, text, tilt) for box, text in lines]], []
     while pending:
         group = pending.pop()

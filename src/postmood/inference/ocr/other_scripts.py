@@ -12,11 +12,10 @@ from postmood.inference.ocr import limits, tesseract
 from postmood.inference.ocr.detection import Box
 from postmood.inference.ocr.ink import inks_in
 from postmood.inference.ocr.recognition import Line
-from postmood.inference.ocr.suspects import MOST_OF_A_LINE, hides_writing, is_suspect, is_unsure
+from postmood.inference.ocr.suspects import MOST_OF_A_LINE, SMALLEST_LINE, hides_writing, is_suspect, is_unsure
 
 UNREAD_TEXT = "the image has text that could not be read"
 
-_SMALLEST_LINE = 12  # This is in pixels.
 _MOST_FAILED_TRIALS = 2
 # These two are in line heights.
 _LEAST_TO_WARN = 3.5
@@ -47,7 +46,7 @@ class OtherScripts:
         suspects = [line for line in lines if is_suspect(line) and hides_writing(pixels, line)]
         suspects.sort(key=lambda line: -line.unread_length * line.box.height)
         warnings, allowance, failures = [], limits.MAX_REREAD_LINES, 0
-        pending = [line for line in lines if line.box.height >= _SMALLEST_LINE]
+        pending = [line for line in lines if line.box.height >= SMALLEST_LINE]
         scripts = list(self._scripts)
         for trial in suspects:
             if trial not in pending or failures == _MOST_FAILED_TRIALS or not scripts:

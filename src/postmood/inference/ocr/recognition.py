@@ -16,7 +16,8 @@ _PADDING_GREY = 128  # zero once normalised, as in the recogniser's training
 _WIDTH_STEP = 16
 _MIN_CONFIDENCE = 0.5
 _MIN_LONE_CONFIDENCE = 0.9  # a sun, a hill or a window reads as one character
-_SURE = 0.9
+_SURE, _NOISE = 0.9, 0.7
+_LONG_ROW = 12
 # In line heights. No space within a line is as wide as this.
 _LEAST_UNREAD = 2
 _CUT_SEARCH = 12
@@ -54,6 +55,8 @@ class Line:
     @cached_property
     def unread(self) -> list[tuple[float, float]]:
         """The long stretches with no sure character. The recogniser skips the words of scripts that it lacks."""
+        if self.characters >= _LONG_ROW and self.confidence < _NOISE and 3 * len(self.sure_at) < self.characters:
+            return [(0, self.length)]  # It took another script's letters for its own, and a few by chance surely.
         edges = [0, *(at for at in self.sure_at if at < self.length), self.length]
         return [(start, end) for start, end in pairwise(edges) if end - start >= _LEAST_UNREAD]
 

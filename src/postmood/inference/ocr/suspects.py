@@ -8,7 +8,7 @@ from postmood.inference.ocr.recognition import Line
 
 MOST_OF_A_LINE = 0.7
 # These two are in pixels. Below the first, a few unread words are more often blurred than in another script.
-_SMALLEST_CLEAR_LINE, _SMALLEST_LINE = 18, 12
+_SMALLEST_CLEAR_LINE, SMALLEST_LINE = 18, 10
 # These three are lengths of unread stretches, in line heights.
 _LEAST_SUSPECT, _LEAST_IN_A_READ_LINE, _LEAST_IN_A_SMALL_LINE = 2.4, 3.5, 8
 # A crowd, a grille or a row of logos gets a lower score from the detector than writing does.
@@ -33,7 +33,7 @@ def is_suspect(line: Line) -> bool:
         return False
     start, end = line.longest_unread
     if line.box.height < _SMALLEST_CLEAR_LINE:
-        return line.box.height >= _SMALLEST_LINE and end - start >= _LEAST_IN_A_SMALL_LINE
+        return line.box.height >= SMALLEST_LINE and end - start >= _LEAST_IN_A_SMALL_LINE
     return end - start >= max(_LEAST_SUSPECT, min(_LEAST_IN_A_READ_LINE, MOST_OF_A_LINE * line.length))
 
 
