@@ -17,6 +17,7 @@ from postmood.explanation.words import PASSAGE_CHARACTERS, PASSAGE_WORDS
 from postmood.inference.classifier import Classifier, EncodedPost
 from postmood.inference.engine import Engine
 from postmood.inference.ocr.detection import Box
+from postmood.inference.ocr.reader import with_readings
 from postmood.preprocess.collage import Place, places
 from postmood.preprocess.prepare import PreparedPost
 
@@ -27,9 +28,7 @@ def explain(given: Post, engine: Engine, sampling: Sampling) -> Explanation:
     if sampling.samples not in _SAMPLE_RANGE or sampling.seed < 0:
         raise PostmoodError(f"samples must be from {_SAMPLE_RANGE[0]} to {_SAMPLE_RANGE[-1]:,}, and the seed 0 or more")
     sampling.stop_if_cancelled()
-    [post] = engine.read_images([engine.prepare(given)])
-    if isinstance(post, Failure):
-        raise PostError(post.error)
+    post, ocr_lines = _read(given, engine)
     [result] = engine.classify([post])
     if isinstance(result, Failure):
         raise PostError(result.error)
@@ -56,7 +55,7 @@ def explain(given: Post, engine: Engine, sampling: Sampling) -> Explanation:
         words=words if post.text else [],
         ocr_words=ocr_words if post.text else words + ocr_words,
         regions=weighted.get("image", []),
-        ocr_lines=_ocr_lines(post, engine) if given.ocr_text is None and post.ocr_text else [],
+        ocr_lines=ocr_lines,
         image_alone=result.image_alone,
         text_alone=result.text_alone,
         consistent=consistent if manifest.decomposes else None,
@@ -67,6 +66,21 @@ def explain(given: Post, engine: Engine, sampling: Sampling) -> Explanation:
             _passage_note("text" if slot == "text" and post.text else "OCR text", result.label) for slot in passages
         ],
     )
+
+
+def _read(given: Post, engine: Engine) -> tuple[PreparedPost, list[OcrLine]]:
+    """The post as prediction reads it, and the lines in its images, which prediction does not keep."""
+    post = engine.prepare(given)
+    if isinstance(post, Failure):
+        raise PostError(post.error)
+    if post.pixels is None or post.ocr_text is not None:
+        return post, []
+    readings = engine.ocr().read(post.images)
+    return with_readings(post, readings), [
+        _outlined(box, text, image, place, post.pixels)
+        for image, place, reading in zip(post.images, places(post.images), readings, strict=True)
+        for box, text in reading.lines
+    ]
 
 
 def _passage_note(name: str, label: str) -> str:
@@ -90,16 +104,6 @@ def _heat_map(whole: EncodedPost, classifier: Classifier, label: int) -> list[li
 
     grid = range(patches - side * side, patches)  # a class token comes before it
     return (log_odds(None) - np.array([log_odds(patch) for patch in grid])).reshape(side, side).round(5).tolist()
-
-
-def _ocr_lines(post: PreparedPost, engine: Engine) -> list[OcrLine]:
-    """Prediction keeps only the text of what it reads, so the images are read again for the boxes."""
-    assert post.pixels is not None
-    return [
-        _outlined(box, text, image, place, post.pixels)
-        for image, place in zip(post.images, places(post.images), strict=True)
-        for box, text in engine.ocr().lines(image)
-    ]
 
 
 def _outlined(box: Box, text: str, image: Array, place: Place, pixels: Array) -> OcrLine:

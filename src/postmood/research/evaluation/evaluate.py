@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from postmood.backends.targets import Target
+from postmood.backends.base import Target
 from postmood.core.checkpoint import Checkpoint, Manifest
 from postmood.core.errors import PostmoodError
 from postmood.core.posts import ByLabel, Failure, Result
