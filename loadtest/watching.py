@@ -40,7 +40,7 @@ def watched(endpoints: Endpoints, pid: int | None) -> Iterator[list[Reading]]:
 
 
 def stage_times(before: Metrics, after: Metrics) -> list[list[object]]:
-    """A table of each model's mean time for a request. A step's compute time includes the stages that it calls."""
+    """A table of each model's mean time for a request. The engine's is only the time to take one in."""
 
     def growth(name: str) -> dict[str, float]:
         old = before.by("model", f"nv_inference_{name}")
