@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,6 +19,9 @@ MAX_WINDOWS = 400
 """Enough for English prose of the greatest length that a post may have."""
 # Windows overlap by this share, so that a phrase which one of them cuts is whole in the next.
 _OVERLAP = 1 / 8
+# A long text is tokenized a passage at a time. The library holds up every other thread while it works, and what lies
+# past the last window needs no tokens.
+_PASSAGE = re.compile(r".{1,4000}\S*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -55,14 +59,21 @@ class TextTokenizer:
         room = self._manifest.text_length - len(opening) - len(self._closing)
         overlap = int(room * _OVERLAP)
         most_windows = 1 if self._manifest.format_version == 1 else MAX_WINDOWS
-        all_ids, unknown = self._unigram.encode(text) if self._unigram else self._encode(text)
-        ids = all_ids[: most_windows * (room - overlap) + overlap]
+        most_ids, unknown, read = most_windows * (room - overlap) + overlap, 0, 0
+        all_ids: list[int] = []
+        for passage in _PASSAGE.findall(text):
+            new_ids, new_unknown = self._unigram.encode(passage) if self._unigram else self._encode(passage)
+            all_ids += new_ids
+            unknown, read = unknown + new_unknown, read + len(passage)
+            if len(all_ids) > most_ids:
+                break
+        ids = all_ids[:most_ids]
         # Windows of one length leave no short last one to be judged without its context.
         count = max(1, math.ceil((len(ids) - overlap) / (room - overlap)))
         length = math.ceil((len(ids) + (count - 1) * overlap) / count)
         starts = np.linspace(0, len(ids) - length, count).round().astype(int)
         windows = [np.array(opening + ids[start : start + length] + self._closing, np.int32) for start in starts]
-        return Tokens(windows, len(all_ids) > len(ids), unknown / max(len(text), 1))
+        return Tokens(windows, len(all_ids) > len(ids), unknown / max(read, 1))
 
     def _encode(self, text: str) -> tuple[list[int], int]:
         """The text's ids, and how many of its characters are outside the vocabulary."""

@@ -1,7 +1,6 @@
 """Reading one line of ink with Tesseract, where it is installed."""
 
 import os
-import threading
 from collections.abc import Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -48,12 +47,12 @@ def how_to_install(names: Sequence[str]) -> str:
     return f"run {program}apt install {packages} (or put those models in a folder, and set {FOLDER_VARIABLE} to it)"
 
 
-class Tesseract(threading.local):
-    """Each thread has engines of its own, loaded when it first needs them."""
+class Tesseract:
+    """Threads borrow its engines, which take tens of megabytes each. One is loaded only when none is idle."""
 
     def __init__(self, models: dict[str, Path]) -> None:
         self.models = models
-        self._engines: dict[tuple[str, ...], Any] = {}
+        self._idle: dict[tuple[str, ...], list[Any]] = {}
 
     def read(self, ink: Array, names: tuple[str, ...], *, find_baseline: bool) -> tuple[str, int]:
         """The text as the named models read it together, and a confidence from 0 to 100.
@@ -62,13 +61,15 @@ class Tesseract(threading.local):
         """
         import tesserocr
 
-        if names not in self._engines:
+        idle = self._idle.setdefault(names, [])
+        try:
+            engine = idle.pop()
+        except IndexError:
             folder, joined = self.models[names[0]].parent, "+".join(names)
             try:
-                self._engines[names] = tesserocr.PyTessBaseAPI(str(folder), joined, variables=_VARIABLES)
+                engine = tesserocr.PyTessBaseAPI(str(folder), joined, variables=_VARIABLES)
             except RuntimeError as error:
                 raise PostmoodError(f"Tesseract cannot load the model {joined} in {folder}; replace it") from error
-        engine = self._engines[names]
         engine.SetPageSegMode(tesserocr.PSM.SINGLE_LINE if find_baseline else tesserocr.PSM.RAW_LINE)
         # A raw line is shrunk to a fixed height, so any wider margin would cost it detail.
         margin = 10 if find_baseline else 2
@@ -77,5 +78,6 @@ class Tesseract(threading.local):
         engine.SetSourceResolution(300)
         text = " ".join(engine.GetUTF8Text().translate(_DIRECTION_MARKS).split())
         words = engine.MapWordConfidences() if text else []
+        idle.append(engine)
         # Weighted by length, so that a speck which is read as a word counts for little.
         return text, sum(len(word) * sure for word, sure in words) // max(1, sum(len(word) for word, _ in words))

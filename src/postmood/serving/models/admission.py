@@ -114,7 +114,7 @@ class Admission:
         self._counting = threading.Lock()
         self._quick, self._slow = Lane(working_posts), Lane(2 * working_posts)
         self._large, self._explanations = Lane(_LARGE_LANE_COST), Lane(_LARGE_LANE_COST)
-        # A request's thread only waits. The work is kept to a few threads, since each keeps its own OCR state.
+        # A request's own thread waits and watches for its client leaving, while a worker runs the post.
         self._requests, self._workers = ThreadPoolExecutor(max_posts), ThreadPoolExecutor(3 * working_posts + 4)
 
     def submit(self, posts: int, size: int, answer: Callable[[], T]) -> Future[T]:
