@@ -21,7 +21,7 @@ _MOST_FAILED_TRIALS = 2
 _LEAST_TO_WARN = 3.5
 _LONGEST_TRIAL = 16
 # These are levels of Tesseract's confidence, which runs to 100.
-_CONFIDENT, _CONVINCING, _PROMISING, _LEGIBLE = 86, 72, 65, 45
+_CONFIDENT, _CONVINCING, _PROMISING, _PLAUSIBLE, _LEGIBLE = 86, 72, 65, 58, 45
 # Thai's model is this much surer than the others, of lines that are not in its script.
 _OVERCONFIDENCE = {"Thai": 8}
 _SHORTEST_WORD = 3
@@ -103,8 +103,8 @@ class OtherScripts:
             names += (tesseract.ENGLISH,)
         reading = self._read(inks_in(pixels, line.box), names)
         needed = _CONVINCING if line.legibility < 1 else _CONFIDENT
-        if is_suspect(line) and line.legibility < 0.5:
-            needed = _LEGIBLE
+        if line.legibility < 0.5:
+            needed = _LEGIBLE if is_suspect(line) else _PLAUSIBLE
         return reading if reading.confidence >= needed and _letters_in(script, reading.text) > 1 else None
 
     def _read(self, candidates: Sequence[Array], names: tuple[str, ...], retry_from: int = 0) -> _Reading:
