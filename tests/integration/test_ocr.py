@@ -6,7 +6,7 @@ from rapidfuzz.distance import Levenshtein
 from benchmarks.synthetic_memes import SCRIPTS, STYLES, draw_meme, font_for
 from benchmarks.word_f1 import word_f1
 from loadtest.workload import load_posts
-from postmood import Pipeline, Post, PostmoodError
+from postmood import Post, PostmoodError
 from postmood.backends.targets import CPU
 from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
 from postmood.inference.engine import Engine
@@ -14,6 +14,7 @@ from postmood.inference.ocr import limits
 from postmood.inference.ocr.other_scripts import UNREAD_TEXT
 from postmood.inference.ocr.recognition import levelled
 from postmood.preprocess.images import decode_image
+from postmood.preprocess.prepare import prepare
 from postmood.preprocess.text import clean_text
 from postmood.research.datasets.examples import Example
 from postmood.research.datasets.samples import read_samples
@@ -131,12 +132,12 @@ def test_a_damaged_tesseract_model_is_named(meme, tmp_path, monkeypatch):
 def test_text_with_no_reader_gives_a_warning_and_no_noise(meme, tmp_path, monkeypatch):
     monkeypatch.setenv("POSTMOOD_TESSDATA", str(tmp_path))
     images = [meme(known["captions"][12], script=script) for script, known in SCRIPTS.items()]
-    with Pipeline("fast") as bare:
-        english, *others = bare.predict_batch([Post(image=image) for image in (EXAMPLES / "storm.jpg", *images)])
+    posts = [prepare(image, b"", None) for image in ((EXAMPLES / "storm.jpg").read_bytes(), *images)]
+    english, *others = Engine.local_ocr(STANDARD, CPU).fill_in(posts)
     assert english.ocr_text and not english.warnings
-    for result in others:
-        assert len(result.ocr_text) <= 4
-        assert any(UNREAD_TEXT in one and "apt install tesseract-ocr-ben" in one for one in result.warnings)
+    for post in others:
+        [warning] = post.warnings
+        assert len(post.ocr_text) <= 4 and UNREAD_TEXT in warning and "apt install tesseract-ocr-ben" in warning
 
 
 def test_text_past_the_limit_gives_a_warning(pipeline, monkeypatch):
