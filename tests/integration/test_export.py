@@ -39,7 +39,7 @@ def test_export_fills_in_the_committed_folder_and_can_be_repeated(default_models
     export_repository(default_models, CPU, output, cores=2)
     export_repository(default_models, CPU, output, cores=8)
     assert "count: 4" in (output / "ocr_detector" / "config.pbtxt").read_text()
-    assert len(list(output.glob("*/1/model.onnx"))) == 7
+    assert len(list(output.glob("*/1/model.onnx"))) == len(STAGES)
     assert [path.name for path in tmp_path.iterdir()] == ["repository"]
 
 

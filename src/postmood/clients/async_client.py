@@ -33,7 +33,8 @@ class AsyncClient:
     async def explain(self, image: ImageSource = None, text: str | None = None, **options: Any) -> Explanation:
         """Cancelling the task that awaits this also cancels the request."""
         ended = Event()
-        call = partial(self._client.explain, image, text, **{"cancelled": ended.is_set} | options)
+        options.setdefault("cancelled", ended.is_set)
+        call = partial(self._client.explain, image, text, **options)
         try:
             return await asyncio.wrap_future(self._threads.submit(call))
         finally:

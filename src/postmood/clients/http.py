@@ -56,7 +56,7 @@ class HttpTransport(Transport):
             )
         except urllib3.exceptions.HTTPError as error:
             # A gRPC server starts with a binary frame, where HTTP has a line of text.
-            if any(isinstance(cause, BadStatusLine) and cause.line.startswith("\0") for cause in error.args):
+            if any(isinstance(cause, BadStatusLine) and str(cause).startswith("\0") for cause in error.args):
                 reason = "that is a gRPC port; name the HTTP port, or leave http:// out of the address"
                 raise self.failure(reason, PostmoodError) from error
             raise self.failure(str(error), NoAnswerError) from error

@@ -36,7 +36,7 @@ class BatchedModel(Model):
         for number, request in enumerate(requests):
             inputs = arrays_of(request.inputs())
             by_shape[frozenset((name, array.shape[1:]) for name, array in inputs.items())][number] = inputs
-        responses = {}
+        responses: dict[int, Any] = {}
         for group in by_shape.values():
             try:
                 responses |= dict(zip(group, self._answer(list(group.values())), strict=True))
