@@ -17,7 +17,8 @@ from postmood.inference.ocr.suspects import MOST_OF_A_LINE, SMALLEST_LINE, hides
 UNREAD_TEXT = "the image has text that could not be read"
 
 _MOST_FAILED_TRIALS = 2
-# These two are in line heights.
+# These three are in line heights.
+_HALF_A_LETTER = 0.25
 _LEAST_TO_WARN = 3.5
 _LONGEST_TRIAL = 16
 # These are levels of Tesseract's confidence, which runs to 100.
@@ -79,6 +80,8 @@ class OtherScripts:
         start, end = line.longest_unread
         if line.unread_length >= MOST_OF_A_LINE * line.length:  # A cut through a word would lower the confidence.
             start, end = 0, line.length
+        # A stretch runs from the middle of one sure character to that of the next, and half a letter reads badly.
+        start, end = start + _HALF_A_LETTER * (start > 0), end - _HALF_A_LETTER * (end < line.length)
         box = line.box.part(start, min(end, start + _LONGEST_TRIAL))
         for is_flipped in (False, True) if end - start >= _LEAST_TO_WARN else (False,):
             candidates = inks_in(pixels, box.flipped() if is_flipped else box)
