@@ -68,7 +68,8 @@ def with_others(classifier: Classifier, whole: EncodedPost, slot: str, variants:
     else:
         tokens = [classifier.tokenize(text, is_ocr=slot == "ocr") for text in variants]
         encodings = classifier.encode_texts(tokens)
-    return [replace(whole, **{slot: encoding}) for encoding in encodings]
+    changes: list[dict[str, Any]] = [{slot: encoding} for encoding in encodings]
+    return [replace(whole, **change) for change in changes]
 
 
 def lime_weights(

@@ -78,7 +78,7 @@ class Explanation:
         def points(pairs: list[list[float]]) -> list[Point]:
             return [(x, y) for x, y in pairs]
 
-        nested = {
+        nested: dict[str, Any] = {
             "result": Result(**own(Result)),
             "words": [Word(**word) for word in values["words"]],
             "ocr_words": [Word(**word) for word in values["ocr_words"]],

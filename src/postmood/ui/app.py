@@ -4,8 +4,8 @@ import socket
 from http import HTTPStatus
 from typing import Any
 
-import waitress
 from flask import Flask, Response, abort, request, send_from_directory
+from waitress.server import create_server
 from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
@@ -34,7 +34,7 @@ def listening_socket(port: int) -> socket.socket:
 def page_server(predictor: Predictor, listener: socket.socket) -> Any:
     """A waitress server, which serves from `run` until Ctrl-C."""
     # Only by reading ahead does waitress notice that a browser has given up on a request.
-    return waitress.create_server(new_app(predictor), sockets=[listener], channel_request_lookahead=1)
+    return create_server(new_app(predictor), sockets=[listener], channel_request_lookahead=1)
 
 
 def new_app(predictor: Predictor) -> Flask:

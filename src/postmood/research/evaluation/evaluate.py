@@ -84,7 +84,8 @@ def evaluate(
     answers = answers_of(Engine.local(checkpoints, target).load(), examples)
     known = [_known_parts(example, seen) for example in examples]
     notes += _training_note(sum(map(_is_known, known)), len(examples)) + _refusal_note(answers)
-    overall = _predictions(labels, [(one.example.label, one.result and one.result.probabilities) for one in answers])
+    pairs = [(one.example.label, one.result.probabilities if one.result else None) for one in answers]
+    overall = _predictions(labels, pairs)
     slices = {ALL: overall}
     for name, belongs in ({"not_in_training": [not any(one) for one in known]} | _memberships(answers)).items():
         if 0 < sum(belongs) < len(answers):

@@ -79,7 +79,7 @@ class Predictions:
         is wrong, and the upper ends one more that is right. For accuracy, that is Clopper and Pearson's interval.
         """
         counts, random = self.counts(), np.random.default_rng(0)
-        right = np.eye(*counts.shape)
+        right = np.eye(len(counts), len(counts) + 1)
         wrong = np.pad(1 - np.eye(len(counts)), [(0, 0), (0, 1)])
 
         def ends(cells: Array, quantile: float) -> dict[str, float]:
