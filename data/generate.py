@@ -85,31 +85,29 @@ def blank() -> Image.Image:
     return ImageOps.colorize(chance.choices(shading, [3, 1, 1])[0], first, second)
 
 
-def drawn_posts(texts: Sequence[Example], plain: Sequence[Path], folder: Path) -> Iterator[dict[str, object]]:
+def drawn_posts(
+    texts: Sequence[Example], plain: Sequence[Path], blanks: Sequence[Path], folder: Path
+) -> Iterator[dict[str, object]]:
     for number, example in enumerate(texts):
         image, words = drawn(example.post.text, chance.choice(plain))
         image.save(folder / f"drawn-{number}.jpg", quality=chance.randint(60, 95))
         yield {"image": f"drawn-{number}.jpg", "ocr_text": words, "label": example.label}
+    yield from ({"image": path.name, "label": "neutral"} for path in blanks)
 
 
 def paired_posts(
-    texts: Sequence[Example], plain: Sequence[Path], photographs: Sequence[Example], folder: Path
+    texts: Sequence[Example], plain: Sequence[Path], blanks: Sequence[Path], photographs: Sequence[Path]
 ) -> Iterator[dict[str, object]]:
     """Feelings in words outweigh any picture. A neutral text gets only pictures that would leave it neutral."""
-    blanks = [folder / f"blank-{number}.png" for number in range(60)]
-    for path in blanks:
-        blank().save(path)
     for example in texts:
-        image, image_label = chance.choice(blanks if chance.random() < 0.15 else plain), "neutral"
-        if example.label != "neutral" and chance.random() < 0.6:
-            other = chance.choice(photographs)
-            image, image_label = other.post.image, other.image_label
-        yield {"image": image, "text": example.post.text, "label": example.label, "image_label": image_label}
+        is_any = example.label != "neutral" and chance.random() < 0.6
+        pictures = photographs if is_any else blanks if chance.random() < 0.15 else plain
+        yield {"image": chance.choice(pictures), "text": example.post.text, "label": example.label}
 
 
 def write(path: Path, rows: Iterator[dict[str, object]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, ["image", "text", "ocr_text", "label", "image_label"])
+        writer = csv.DictWriter(file, ["image", "text", "ocr_text", "label"])
         writer.writeheader()
         writer.writerows(rows)
 
@@ -122,8 +120,12 @@ if __name__ == "__main__":
     output = arguments.output.resolve()
     output.mkdir(parents=True)
     everyday = read_dataset(Path(__file__).with_name("everyday")).part(TRAIN)
-    photographs = read_dataset(arguments.mvsa).part(TRAIN)
-    plain = [example.post.image for example in photographs if example.image_label == "neutral"]
+    mvsa = read_dataset(arguments.mvsa).part(TRAIN)
+    photographs = [example.post.image for example in mvsa]
+    plain = [example.post.image for example in mvsa if example.image_label == "neutral"]
+    blanks = [output / f"blank-{number}.png" for number in range(60)]
+    for path in blanks:
+        blank().save(path)
     drawable = [example for example in everyday if example.post.text.isascii() and len(example.post.text) > 12]
-    write(output / "drawn.csv", drawn_posts(chance.sample(drawable, 700), plain, output))
-    write(output / "paired.csv", paired_posts(chance.sample(everyday, 2400), plain, photographs, output))
+    write(output / "drawn.csv", drawn_posts(chance.sample(drawable, 600), plain, blanks, output))
+    write(output / "paired.csv", paired_posts(chance.sample(everyday, 2000), plain, blanks, photographs))

@@ -65,7 +65,7 @@ def _summarise(manifest: Manifest, arguments: Namespace) -> None:
         scores[f"{training['from']}, before training"] = manifest.metrics["before"]["post"]
     print(f"Wrote {arguments.output}. On the validation posts:\n{markdown(score_table(scores, manifest.labels))}")
     if training["from"] and "before" not in manifest.metrics:
-        print(f"{training['from']} has no score to compare, since it does not know these labels.")
+        print(f"{training['from']} has no score to compare, since it has other labels or another head.")
     if training["unreadable"]:
         print(f"{len(training['unreadable'])} unreadable posts were left out; manifest.json has their ids.")
     if held_out := training["posts"]["test"]:

@@ -22,7 +22,7 @@ DEFAULT_MODELS = (DEFAULT_MODEL,)
 MANIFEST_FILE, WEIGHTS_FILE, SEEN_FILE = "manifest.json", "weights.safetensors", "seen.npy"
 TOKENIZER_FILE = "tokenizer.json"
 SHIPPED = Path(__file__).parents[1] / "checkpoints"
-CODE_HEADS = ("code", "completion", "decomposition", "att")
+CODE_HEADS = ("code", "judged", "completion", "decomposition", "att")
 CONCAT_HEADS = ("concat", "cnn", "bilstm")
 HEADS = (*CODE_HEADS, *CONCAT_HEADS, "clmlf")
 
@@ -99,7 +99,7 @@ class Manifest:
 
     @property
     def decomposes(self) -> bool:
-        return self.head in ("code", "decomposition")
+        return self.head in ("code", "judged", "decomposition")
 
     @property
     def representation_width(self) -> int:

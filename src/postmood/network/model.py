@@ -15,6 +15,7 @@ from postmood.network.heads.base import Head, HeadStage
 from postmood.network.heads.clmlf import ClmlfHead
 from postmood.network.heads.code import CodeHead
 from postmood.network.heads.concat import ConcatHead
+from postmood.network.heads.judged import JudgedHead
 from postmood.network.sources import verified_folder
 
 Encoder = ImageEncoder | TextEncoder
@@ -22,6 +23,8 @@ ENCODERS: dict[StageSpec, type[Encoder]] = {IMAGE_ENCODER: ImageEncoder, TEXT_EN
 
 
 def new_head(manifest: Manifest, dropout: float = 0.0) -> Head:
+    if manifest.head == "judged":
+        return JudgedHead(manifest, dropout)
     if manifest.head in CODE_HEADS:
         return CodeHead(manifest, dropout)
     return ConcatHead(manifest, dropout) if manifest.head in CONCAT_HEADS else ClmlfHead(manifest, dropout)
@@ -60,15 +63,22 @@ class Network(nn.Module):
         (folder / WEIGHTS_FILE).write_bytes(save(weights))  # save_file would make it private to this user
 
     def start_from(self, checkpoint: Checkpoint) -> None:
-        """Take the checkpoint's weights; of its classifier, the rows of the labels that both have."""
-        own, known = self.own_weights(), checkpoint.manifest.labels
-        for name, weight in _read_weights(checkpoint).items():
-            if not name.startswith("head.classifier."):
+        """Take the checkpoint's weights; of its layers that give labels, the rows of the labels that both have.
+
+        Under a new head, a text model gives only its encoder, and its classifier if that can judge the text.
+        """
+        own, known, stored = self.own_weights(), checkpoint.manifest.labels, _read_weights(checkpoint)
+        if checkpoint.manifest.head != self.manifest.head or checkpoint.manifest.stages != self.manifest.stages:
+            renamed = {name.replace("head.classifier.", "head.text_judge."): weight for name, weight in stored.items()}
+            stored = {name: weight for name, weight in renamed.items() if name in own and "text_" in name}
+        for name, weight in stored.items():
+            layer = name.removeprefix("head.").partition(".")[0]
+            if layer in self.head.LABEL_LAYERS:
+                for row, label in enumerate(self.manifest.labels):
+                    if label in known:
+                        own[name][row] = weight[known.index(label)]
+            elif layer not in self.head.LABEL_SET_LAYERS or known == self.manifest.labels:
                 own[name].copy_(weight)
-                continue
-            for row, label in enumerate(self.manifest.labels):
-                if label in known:
-                    own[name][row] = weight[known.index(label)]
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> Self:

@@ -34,13 +34,30 @@ class Tokens(NamedTuple):
         return Tokens(torch.cat([self.features, other.features], 1), torch.cat([self.mask, other.mask], 1))
 
 
+class Opinions(NamedTuple):
+    """The logits of each part of a head that has judges. Each part is trained on its own."""
+
+    judges: Tensor
+    code: Tensor
+    text: Tensor
+    image: Tensor
+
+
 class Fused(NamedTuple):
     representation: Tensor
     shared: tuple[Tensor, Tensor] | None = None
     """The image's and the text's modality-shared parts, where the head separates them."""
+    opinions: Opinions | None = None
+    weight: Tensor | float = 1.0
+    """How much the classifier's reading of the representation counts in the logits."""
 
 
 class Head(nn.Module, ABC):
+    LABEL_LAYERS: tuple[str, ...] = ("classifier",)
+    """These have a row for each label."""
+    LABEL_SET_LAYERS: tuple[str, ...] = ()
+    """These hold only for the very labels that they were trained on."""
+
     def __init__(self, manifest: Manifest, dropout: float) -> None:
         super().__init__()
         self.reads_text, self.reads_ocr = manifest.reads_text, manifest.reads_ocr
@@ -68,12 +85,21 @@ class Head(nn.Module, ABC):
         ocr_length: Tensor,
     ) -> tuple[Tensor, Fused]:
         """The logits, and what they were read from."""
-        fused = self.fuse(
+        return self.judge(
             torch.where(has_image.unsqueeze(2) > 0, image_features, self.absent_image),
+            has_image > 0,
             Tokens(text_features, real_positions(text_length, text_features.shape[1])),
             Tokens(ocr_features, real_positions(ocr_length, ocr_features.shape[1])),
         )
+
+    def judge(self, image: Tensor, has_image: Tensor, text: Tokens, ocr: Tokens) -> tuple[Tensor, Fused]:
+        fused = self.fuse(image, text, ocr)
         return self.classifier(self.dropout(fused.representation)), fused
+
+    def calibrate(self, temperature: float) -> None:
+        """Divide the logits by `temperature` from now on."""
+        for weight in self.classifier.parameters():
+            weight.data /= temperature
 
 
 class HeadStage(nn.Module):
@@ -88,6 +114,7 @@ class HeadStage(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         logits, fused = self.head(image, has_image, text, text_length, ocr, ocr_length)
         classifier, width = self.head.classifier, self.head.consistent_width
-        consistent = fused.representation[:, :width] @ classifier.weight[:, :width].T
-        evidence = torch.stack([consistent, logits - classifier.bias - consistent], 1)
+        is_consistent = torch.arange(classifier.in_features, device=logits.device) < width
+        parts = torch.stack([fused.representation * is_consistent, fused.representation * ~is_consistent])
+        evidence = (fused.weight * parts @ classifier.weight.T).transpose(0, 1)
         return logits.float().softmax(1), fused.representation, evidence

@@ -42,7 +42,7 @@ class CodeHead(Head):
     def __init__(self, manifest: Manifest, dropout: float = 0.0) -> None:
         super().__init__(manifest, dropout)
         width, patches, length = manifest.feature_width, manifest.image_patches, manifest.text_length
-        self.completes, self.decomposes = manifest.head in ("code", "completion"), manifest.decomposes
+        self.completes, self.decomposes = manifest.head in ("judged", "code", "completion"), manifest.decomposes
         if self.completes:
             self.ocr_to_image, self.image_to_ocr, self.text_with_ocr = (ResidualAttention(width) for _ in range(3))
             # P_ca, in its OCR and image columns. It starts by keeping each patch and adding a little of the OCR text.

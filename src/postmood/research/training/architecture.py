@@ -3,20 +3,29 @@
 from dataclasses import fields, replace
 from typing import Any
 
-from postmood.core.checkpoint import EncoderSource, Manifest
+from postmood.core.checkpoint import FORMAT_VERSION, EncoderSource, Manifest
 from postmood.core.errors import PostmoodError
 from postmood.network.encoders import ImageEncoder
 from postmood.network.sources import describe_encoder, encoder_folder
 from postmood.research.training.recipe import FULL, LORA, Recipe
 
+# A run that starts from a text model may build any head, and add an image encoder, around these.
+_TEXT_SETTINGS = ("text_encoder", "text_layers", "ocr_token", "feature_width", "text_length")
+# These are about one run's own data and parent, and are not passed on.
+_OWN_SETTINGS = ("draws", "keep_text_judge")
+
 
 def untrained_manifest(name: str, labels: list[str], recipe: Recipe, parent: Manifest | None = None) -> Manifest:
     """With a `parent`, its architecture, and room for whatever else the recipe tunes."""
-    if parent:
+    if recipe.keep_text_judge and not (parent and parent.labels == labels):
+        raise PostmoodError("keep_text_judge needs --from, with a model that has the same labels")
+    if parent is None:
+        fresh = _from_recipe(recipe)
+    else:
         for setting, value in _architecture(parent).items():
-            if getattr(recipe, setting) != value:
+            if getattr(recipe, setting) != value and (parent.image_encoder or setting in _TEXT_SETTINGS):
                 raise PostmoodError(f"{parent.name} has {setting} = {value}, which a recipe cannot change")
-    fresh = parent or _from_recipe(recipe)
+        fresh = parent if parent.image_encoder else _from_recipe(recipe, parent)
     return replace(
         fresh,
         name=name,
@@ -34,7 +43,7 @@ def untrained_manifest(name: str, labels: list[str], recipe: Recipe, parent: Man
 def settings_of(manifest: Manifest) -> dict[str, Any]:
     """The recipe that made a checkpoint, as a start for training it further."""
     stored = manifest.training.get("recipe", {})
-    names = {field.name for field in fields(Recipe)} - {"draws"}  # Those name the sources of its own data.
+    names = {field.name for field in fields(Recipe)} - set(_OWN_SETTINGS)
     return {name: value for name, value in stored.items() if name in names} | _architecture(manifest)
 
 
@@ -48,15 +57,17 @@ def _architecture(manifest: Manifest) -> dict[str, Any]:
     return settings
 
 
-def _from_recipe(recipe: Recipe) -> Manifest:
+def _from_recipe(recipe: Recipe, text_model: Manifest | None = None) -> Manifest:
     image, text, side, patches = None, None, 1, 1
     if recipe.reads_image:
         image = replace(describe_encoder(recipe.image_encoder), pooled=recipe.image_pooled)
-        encoder = ImageEncoder(encoder_folder(image.name), image, recipe.feature_width, pretrained=False)
+        encoder = ImageEncoder(
+            encoder_folder(image.name, image.revision), image, recipe.feature_width, pretrained=False
+        )
         side, patches = encoder.side, encoder.patches
     if recipe.reads_text or recipe.reads_ocr:
         layers = None if recipe.text_layers < 0 else recipe.text_layers
-        text = replace(describe_encoder(recipe.text_encoder), layers=layers)
+        text = text_model.text_encoder if text_model else replace(describe_encoder(recipe.text_encoder), layers=layers)
     return Manifest(
         name="",
         labels=[],
@@ -70,6 +81,7 @@ def _from_recipe(recipe: Recipe) -> Manifest:
         reads_text=recipe.reads_text,
         reads_ocr=recipe.reads_ocr,
         ocr_token=recipe.ocr_token,
+        format_version=text_model.format_version if text_model else FORMAT_VERSION,
     )
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from postmood.network import losses
 from postmood.network.heads.base import Fused
 from postmood.network.heads.code import CodeHead
+from postmood.network.heads.judged import JudgedHead
 from postmood.preprocess.prepare import View
 from postmood.research.training.recipe import Recipe
 from postmood.research.training.rows import Row
@@ -30,6 +31,8 @@ class Lesson:
 
 
 Lessons = dict[View, Lesson]
+Batch = list[tuple[Lesson, list[Lesson]]]
+"""Each post whole, and with a modality dropped if it has two."""
 _MAIN = -1
 
 
@@ -38,12 +41,13 @@ def lessons_for(
     main: int,
     labels: list[str],
     recipe: Recipe,
-    taught: Sequence[Tensor] = (),
+    soft_targets: Sequence[Tensor] = (),
 ) -> list[list[Lessons]]:
-    """The first `main` of the `sources` are the main data; `taught` has a teacher's probabilities for each of its rows.
+    """The first `main` sources are the main data. `soft_targets` has a teacher's probabilities for each row.
 
     Offsets are logit adjustment (Menon et al. 2021). They account for how often each label occurs in the row's own
     source and modality, so that the model learns the main data's rates, flattened by the recipe's `balance`.
+    The main data's rates say little of a modality that it never shows alone, which has `lone_balance` instead.
     """
     counts: dict[tuple[int, View], Tensor] = defaultdict(lambda: torch.ones(len(labels)))
     for number, source in enumerate(sources):
@@ -51,17 +55,19 @@ def lessons_for(
             for owner in (number, _MAIN) if number < main else (number,):
                 counts[owner, row.sample.modality(row.view)][labels.index(row.label)] += 1
     rates = {key: (count / count.sum()).log() for key, count in counts.items()}
+    shown = {views[View.POST].sample.modality(View.POST) for source in sources[:main] for views in source}
+    balances = {modality: recipe.balance if modality in shown else recipe.lone_balance for modality in View}
     offsets = {
-        (number, modality): rate - (1 - recipe.balance) * rates.get((_MAIN, modality), rate)
+        (number, modality): rate - (1 - balances[modality]) * rates.get((_MAIN, modality), rate)
         for (number, modality), rate in rates.items()
     }
-    certain, teachings = torch.eye(len(labels)), iter(taught)
+    one_hot, soft = torch.eye(len(labels)), iter(soft_targets)
 
     def lesson(number: int, row: Row) -> Lesson:
         label, offset = labels.index(row.label), offsets[number, row.sample.modality(row.view)]
-        target = certain[label]
-        if (teaching := next(teachings, None)) is not None:
-            target = target.lerp((teaching.log() + offset).softmax(0), recipe.teacher_share)
+        target = one_hot[label]
+        if (probabilities := next(soft, None)) is not None:
+            target = target.lerp((probabilities.log() + offset).softmax(0), recipe.teacher_share)
         return Lesson(row, label, target, offset)
 
     return [
@@ -79,22 +85,32 @@ class Objective(nn.Module):
         label_count = len(runner.network.manifest.labels)
         self.register_buffer("pair_weights", losses.pair_weights(label_count, ordered=ordered_labels))
 
-    def forward(self, whole: Sequence[Lesson], lone: Sequence[Lesson], augmented: Sequence[Row]) -> dict[str, Tensor]:
+    def forward(self, batch: Batch, augmented: Sequence[Row]) -> dict[str, Tensor]:
         """`augmented` is empty, or has a copy of each whole post."""
-        lessons, device = [*whole, *lone], self.pair_weights.device
+        whole, lone = [post for post, _ in batch], [lesson for _, lessons in batch for lesson in lessons]
+        lessons = whole if isinstance(self.runner.network.head, JudgedHead) else whole + lone
         logits, fused = self.runner([*(lesson.row for lesson in lessons), *augmented])
-        offsets = torch.stack([lesson.offset for lesson in lessons]).to(device)
-        targets = torch.stack([lesson.target for lesson in lessons]).to(device)
-        errors = F.cross_entropy(logits[: len(lessons)].float() + offsets, targets, reduction="none")
-        terms = {"classification": errors[: len(whole)].mean()}
+        if opinions := fused.opinions:
+            verdicts = {View.TEXT: opinions.text, View.IMAGE: opinions.image}
+            alone = [verdicts[lesson.row.view][index] for index, (_, views) in enumerate(batch) for lesson in views]
+            terms = {"classification": self._errors(opinions.judges, whole), "code": self._errors(opinions.code, whole)}
+        else:
+            alone = list(logits[len(whole) : len(lessons)])
+            terms = {"classification": self._errors(logits[: len(whole)], whole)}
         if lone:
-            terms["one_modality"] = errors[len(whole) :].sum() / len(whole)
-        labels = torch.tensor([lesson.label for lesson in whole], device=device)
+            terms["one_modality"] = self._errors(torch.stack(alone), lone)
+        terms = {name: errors / len(whole) for name, errors in terms.items()}
+        labels = torch.tensor([lesson.label for lesson in whole], device=logits.device)
         if augmented:
             own, copies = fused.representation[: len(whole)], fused.representation[len(lessons) :]
             terms["label_contrastive"] = losses.label_contrastive_loss(own, labels)
             terms["data_contrastive"] = losses.data_contrastive_loss(own, copies)
         return terms | self._decomposition_terms(whole, labels, fused)
+
+    def _errors(self, logits: Tensor, lessons: Sequence[Lesson]) -> Tensor:
+        offsets = torch.stack([lesson.offset for lesson in lessons]).to(logits.device)
+        targets = torch.stack([lesson.target for lesson in lessons]).to(logits.device)
+        return F.cross_entropy(logits.float() + offsets, targets, reduction="sum")
 
     def _decomposition_terms(self, whole: Sequence[Lesson], labels: Tensor, fused: Fused) -> dict[str, Tensor]:
         head = self.runner.network.head

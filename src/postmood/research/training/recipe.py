@@ -1,4 +1,4 @@
-"""Training settings. A recipe is a TOML file that overrides some of these defaults, which are `base`'s."""
+"""Training settings. A recipe is a TOML file that overrides some of these defaults."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -24,35 +24,38 @@ _RANGES = {
     "dropout": (0, 0.95),
     "adam_beta2": (0, 0.999999),
     "balance": (0, 1),
+    "lone_balance": (0, 1),
     "teacher_share": (0, 1),
 }
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """docs/training.md says what each setting means."""
+    """docs/recipes.md says what each setting means."""
 
     image_encoder: str = "timm/swin_tiny_patch4_window7_224.ms_in1k"
-    text_encoder: str = "google-bert/bert-base-uncased"
+    text_encoder: str = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
     image_pooled: bool = False
     text_layers: int = -1
-    head: str = "code"
+    head: str = "judged"
     reads_image: bool = True
     reads_text: bool = True
     reads_ocr: bool = True
     ocr_setting: str = STANDARD
-    ocr_token: bool = True
+    ocr_token: bool = False
     feature_width: int = 192
     text_length: int = 96
 
     image_tuning: str = FROZEN
     text_tuning: str = LORA
     lora_rank: int = 8
+    keep_text_judge: bool = False
 
     epochs: int = 3
     batch_size: int = 32
     learning_rate: float = 3e-4
     classifier_learning_rate: float = 3e-4
+    fusion_learning_rate: float = 1e-2
     lora_learning_rate: float = 5e-4
     image_learning_rate: float = 5e-5
     text_learning_rate: float = 2e-5
@@ -69,6 +72,7 @@ class Recipe:
     either_slot: bool = False
     lexicon: bool = False
     balance: float = 0.3
+    lone_balance: float = 1.0
     extra_share: float = 0.5
     teacher_share: float = 0.5
     draws: dict[str, int] = field(default_factory=dict)
@@ -97,9 +101,9 @@ class Recipe:
             "concat": self.reads_image or has_words,
             "cnn": has_words,
             "bilstm": has_words,
-            "code": self.reads_image and self.reads_text and self.reads_ocr,
-            "completion": self.reads_image and self.reads_text and self.reads_ocr,
-        }
+        } | dict.fromkeys(("judged", "code", "completion"), self.reads_image and self.reads_text and self.reads_ocr)
+        if self.keep_text_judge and (self.head, self.text_tuning) != ("judged", FROZEN):
+            raise PostmoodError("keep_text_judge needs the head 'judged' and a frozen text encoder")
         if self.lexicon and not has_words:
             raise PostmoodError("a lexicon needs words, which the recipe's reads_ settings turn off")
         if not needs.get(self.head, self.reads_image and has_words):

@@ -32,7 +32,7 @@ from postmood.research.training.mixture import training_sources, validation_exam
 from postmood.research.training.objective import lessons_for
 from postmood.research.training.recipe import Recipe
 from postmood.research.training.rows import Row, Views, views_of
-from postmood.research.training.teacher import teachings
+from postmood.research.training.teacher import soft_targets
 from postmood.research.training.trainer import Trainer
 from postmood.research.training.validation import predictions_by_view, validation_scores
 
@@ -98,8 +98,12 @@ class Run:
         with self.accelerator.main_process_first():  # the others then find the cache filled
             views, self._unreadable = self._views([*chain(*sources), *validation])
         self._sources = [[views[example] for example in source if example in views] for source in sources]
-        self._validation = [row for example in validation for row in views.get(example, {}).values()]
         self._main_sources = sum(source.is_main for source in self._mixture)
+        # Extra posts may show one picture many times, so they teach only as wholes.
+        self._sources[self._main_sources :] = [
+            [{View.POST: views[View.POST]} for views in source] for source in self._sources[self._main_sources :]
+        ]
+        self._validation = [row for example in validation for row in views.get(example, {}).values()]
         self._main = [views[View.POST] for views in chain(*self._sources[: self._main_sources])]
         if not self._main or not self._validation:
             raise PostmoodError("no training post, or no validation post, can be read")
@@ -128,18 +132,17 @@ class Run:
         whole = [row for row in self._rows if row.view is View.POST]
         with self.accelerator.main_process_first(), trainer.scoring() as runner:
             runner.cache_features(chain(self._rows, self._validation, trainer.augmented(whole)))
-            taught = teachings(plan.teacher, self._rows, self.labels, self.accelerator) if plan.teacher else []
+            targets = soft_targets(plan.teacher, self._rows, self.labels, self.accelerator) if plan.teacher else []
         metrics: dict[str, Any] = {}
         inherited = lexicon_of(plan.parent, self.labels) if plan.parent else None
-        if plan.parent and set(self.labels) <= set(plan.parent.manifest.labels):
+        if self._parent_can_answer():
             logits = self._validation_logits()
             trainer.consider(0, self._scores(logits))
             metrics["before"] = {"epoch": 0} | self._scores(logits, inherited)
-        lessons = lessons_for(self._sources, self._main_sources, self.labels, plan.recipe, taught)
+        lessons = lessons_for(self._sources, self._main_sources, self.labels, plan.recipe, targets)
         sources = [(posts, source.draws) for posts, source in zip(lessons, self._mixture, strict=True)]
         trainer.fit(sources, lambda: self._scores(self._validation_logits()), resume_file)
-        for weight in self.network.head.classifier.parameters():
-            weight.data /= trainer.progress.best["temperature"]
+        self.network.head.calibrate(trainer.progress.best["temperature"])
         best = trainer.progress.best | (self._fit_lexicon(inherited) if plan.recipe.lexicon else {})
         metrics |= {"validation": best, "epochs": trainer.progress.epochs}
         return replace(self.network.manifest, **self._scripts(), training=self._provenance(), metrics=metrics)
@@ -152,6 +155,13 @@ class Run:
         with self._trainer.scoring() as runner:
             runner.cache_features(rows)
             return predictions_by_view(rows, blended(self.lexicon, rows, runner.logits(rows)), self.labels)
+
+    def _parent_can_answer(self) -> bool:
+        """Whether the network starts as a whole model, with weights for every part and label."""
+        parent, own = self._plan.parent and self._plan.parent.manifest, self.network.manifest
+        return bool(
+            parent and (parent.head, parent.stages) == (own.head, own.stages) and {*own.labels} <= {*parent.labels}
+        )
 
     def _validation_logits(self) -> torch.Tensor:
         with self._trainer.scoring() as runner:
@@ -179,7 +189,8 @@ class Run:
     def _views(self, examples: Sequence[Example]) -> tuple[dict[Example, Views], list[Failure]]:
         manifest = self.network.manifest
         samples, failures = read_samples(examples, manifest, with_ocr=manifest.reads_ocr)
-        lone = self._plan.recipe.lone_modalities and bool(manifest.image_encoder) and manifest.reads_text
+        is_wanted = self._plan.recipe.lone_modalities or manifest.head == "judged"  # Judges learn from nothing else.
+        lone = is_wanted and bool(manifest.image_encoder) and manifest.reads_text
         views = {}
         for number, sample in enumerate(samples):
             is_moved = self._plan.recipe.either_slot and sample.example.split == TRAIN and number % 2 == 1

@@ -16,7 +16,7 @@ from postmood.research.training.rows import Row, views_of
 from postmood.research.training.runner import Runner
 
 
-def teachings(teacher: Checkpoint, rows: Sequence[Row], labels: list[str], accelerator: Accelerator) -> list[Tensor]:
+def soft_targets(teacher: Checkpoint, rows: Sequence[Row], labels: list[str], accelerator: Accelerator) -> list[Tensor]:
     manifest = teacher.manifest
     if set(manifest.labels) != set(labels):
         raise PostmoodError(f"the teacher's labels are {manifest.labels}, and the data's are {labels}")

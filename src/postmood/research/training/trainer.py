@@ -14,9 +14,9 @@ from tqdm import tqdm
 
 from postmood.core.stages import IMAGE_ENCODER, TEXT_ENCODER, StageSpec
 from postmood.network.model import Network
-from postmood.research.training.batches import Batch, epoch_batches
+from postmood.research.training.batches import epoch_batches
 from postmood.research.training.hardware import attention_for_training, narrow_public_weights
-from postmood.research.training.objective import Lessons, Objective
+from postmood.research.training.objective import Batch, Lessons, Objective
 from postmood.research.training.progress import Progress, cloned, copy_weights
 from postmood.research.training.recipe import FROZEN, FULL, LORA, Recipe
 from postmood.research.training.rows import AUGMENTED_COPIES, Row
@@ -38,6 +38,9 @@ class Trainer:
                 weight.requires_grad_(tunings[spec] == FULL or (tunings[spec] == LORA and "lora_" in name))
             if not network.manifest.encoders[spec].fully_tuned:
                 narrow_public_weights(encoder.backbone, accelerator)
+        for name, weight in network.named_parameters():
+            if recipe.keep_text_judge and name.startswith(("text_encoder.", "head.text_judge.")):
+                weight.requires_grad_(False)
         frozen = [spec for spec, tuning in self._tunings.items() if tuning == FROZEN]
         self.runner = Runner(network, frozen, accelerator.device)
         objective = Objective(self.runner, recipe, ordered_labels=ordered_labels).to(accelerator.device)
@@ -62,6 +65,8 @@ class Trainer:
             "image_encoder.backbone.": recipe.image_learning_rate,
             "text_encoder.backbone.": recipe.text_learning_rate,
             "head.classifier.": recipe.classifier_learning_rate,
+            "head.fusion.": recipe.fusion_learning_rate,
+            "head.gate.": recipe.fusion_learning_rate,
             "": recipe.learning_rate,
         }
         groups: dict[str, dict[str, Any]] = {part: {"params": [], "lr": rate} for part, rate in rates.items()}
@@ -125,10 +130,11 @@ class Trainer:
         for spec, encoder in self._network.encoders.items():
             # Cached features must hold no dropout noise, and only full tuning saves batch-norm statistics.
             encoder.backbone.train(self._tunings[spec] == FULL)
+        if self._recipe.keep_text_judge:
+            self._network.encoders[TEXT_ENCODER].eval()
         share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
-        whole, lone = [whole for whole, _ in share], [lone for _, lone in share if lone]
         with attention_for_training(accelerator):
-            terms = self._objective(whole, lone, self.augmented([lesson.row for lesson in whole], epoch))
+            terms = self._objective(share, self.augmented([whole.row for whole, _ in share], epoch))
         self._optimizer.zero_grad()
         accelerator.backward(sum(terms.values()))
         accelerator.clip_grad_norm_([w for group in self._optimizer.param_groups for w in group["params"]], 1.0)

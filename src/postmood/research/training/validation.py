@@ -12,8 +12,9 @@ from postmood.preprocess.prepare import View
 from postmood.research.evaluation.metrics import Predictions
 from postmood.research.training.rows import Row
 
-# A small validation set that is all correct would otherwise ask for certainty.
 _TEMPERATURES = torch.logspace(-1, 3, 81, base=2).tolist()
+# Fewer validation posts than this are often all right by luck, and would then ask for certainty.
+_LEAST_POSTS_TO_SHARPEN = 300
 
 
 def predictions_by_view(rows: Sequence[Row], logits: Tensor, labels: list[str]) -> dict[View, Predictions]:
@@ -34,8 +35,9 @@ def validation_scores(rows: Sequence[Row], logits: Tensor, labels: list[str], of
         raise PostmoodError("training diverged; lower the recipe's learning rates")
     whole = [index for index, row in enumerate(rows) if row.view is View.POST]
     truth = torch.tensor([labels.index(rows[index].label) for index in whole])
-    loss = min(F.cross_entropy(logits[whole] / one + offset, truth).item() for one in _TEMPERATURES)
-    temperature = min(_TEMPERATURES, key=lambda one: F.cross_entropy(logits[whole] / one, truth).item())
+    choices = [one for one in _TEMPERATURES if round(one, 6) >= 1 or len(whole) >= _LEAST_POSTS_TO_SHARPEN]
+    loss = min(F.cross_entropy(logits[whole] / one + offset, truth).item() for one in choices)
+    temperature = min(choices, key=lambda one: F.cross_entropy(logits[whole] / one, truth).item())
     views = predictions_by_view(rows, logits / temperature, labels)
     scores = {view.value: predictions.scores() for view, predictions in views.items()}
     return {"validation_loss": round(loss, 4), "temperature": round(temperature, 3)} | scores
