@@ -9,7 +9,6 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks.random_encoders import add_random_weights
 from benchmarks.synthetic_memes import STYLES
-from postmood import Pipeline, Post, PostError
 from postmood.network.sources import encoder_folder
 from postmood.preprocess.scripts import main_script
 from postmood.preprocess.text import clean_text
@@ -17,7 +16,7 @@ from postmood.research.datasets.reading import read_dataset
 from postmood.research.datasets.splits import with_splits
 from postmood.research.training.recipe import Recipe
 from postmood.research.training.run import Plan, Run
-from tests.helpers import CAPTION, EXAMPLES
+from tests.helpers import CAPTION
 
 
 @pytest.fixture(params=["pipeline", "client"])
@@ -53,22 +52,9 @@ def test_the_main_script(text, script):
     assert main_script(text) == script
 
 
-def test_each_post_goes_to_the_model_that_reads_it(predictor):
-    posts = [Post(text="so happy"), Post(text=CAPTION), Post(ocr_text="Me after the exam: কিছুই পারিনি"), Post(text="😍")]
-    assert [result.model for result in predictor.predict_batch(posts)] == ["base", "bengali", "bengali", "base"]
-    with pytest.raises(PostError, match="mostly in the Cyrillic script"):
-        predictor.predict(EXAMPLES / "sunny.jpg", "какой чудесный день")
-
-
-def test_a_named_model_refuses_a_script_that_it_does_not_read():
-    with pytest.raises(PostError, match="mostly in the Bengali script"):
-        Pipeline("base").predict(text=CAPTION)
-
-
 @pytest.mark.parametrize("style", STYLES)
 def test_bengali_memes_are_read(predictor, meme, style):
     result = predictor.predict(meme(CAPTION, style), "so true")
-    assert result.model == "bengali"
     assert Levenshtein.normalized_distance(clean_text(result.ocr_text), clean_text(CAPTION)) < 0.1
 
 

@@ -84,6 +84,21 @@ def test_no_head_sees_its_padding(kind):
     assert not torch.allclose(head(image, has_image, text, text_length, ocr, ocr_length + 1)[0], exact)
 
 
+def test_judges_answer_alone_and_read_words_alike_in_either_slot():
+    head = random_head("judged")
+    head.temperature.fill_(2)
+    image, words = (torch.randn(1, rows, WIDTH).double() for rows in (PATCHES, LENGTH))
+    no, yes, empty, full = (torch.tensor([[value]]) for value in (0, 1, 2, LENGTH))
+    as_text, _ = head(image, no, words, full, words, empty)
+    torch.testing.assert_close(as_text, head.text_judge(words.mean(1)) / 2)
+    torch.testing.assert_close(head(image, no, words, empty, words, full)[0], as_text)
+    as_picture, _ = head(image, yes, words, empty, words, empty)
+    torch.testing.assert_close(as_picture, head.picture_judge(image.mean(1)) / 2)
+    both, fused = head(image, yes, words, full, words, empty)
+    torch.testing.assert_close((fused.opinions.text, fused.opinions.image), (as_text, as_picture))
+    torch.testing.assert_close(both, 0.75 * fused.opinions.judges + 0.25 * fused.opinions.code)
+
+
 def test_clmlfs_contrastive_losses():
     # Posts 0 and 1 are alike, and post 2 is at right angles to both.
     posts = torch.tensor([[1.0, 0], [2.0, 0], [0, 3.0]])

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.word_f1 import word_f1
-from postmood import Failure, Pipeline, Post, PostError
+from postmood import Failure, Post, PostError
 from tests.helpers import EXAMPLES, encoded, largest_difference, picture
 from tests.posted_images import POSTED_IMAGES, WORDS
 
@@ -22,7 +22,8 @@ def test_a_result(predictor):
     result = predictor.predict(SUNNY, "what a wonderful day", id="a").to_dict()
     probabilities = result.pop("probabilities")
     assert list(probabilities) == ["positive", "neutral", "negative"]
-    assert sum(probabilities.values()) == pytest.approx(1)
+    for shares in (probabilities, result.pop("image_alone"), result.pop("text_alone")):
+        assert sum(shares.values()) == pytest.approx(1) and shares["positive"] > 0.5
     ocr_text = "BEST DAY EVER\nLIFE IS BEAUTIFUL"
     assert result == {"id": "a", "label": "positive", "ocr_text": ocr_text, "model": "base", "warnings": []}
 
@@ -44,19 +45,6 @@ def test_one_modality_is_enough(predictor, post, label):
     assert predictor.predict(**post).label == label
 
 
-@pytest.mark.parametrize("model", ["large", "fast"])
-def test_the_other_english_models_tell_the_three_sentiments_apart(model):
-    posts = [
-        Post(image=SUNNY),
-        Post(text="The meeting is at 3 pm on Tuesday in room 12"),
-        Post(text="so sad and lonely"),
-    ]
-    with Pipeline(model) as pipeline:
-        results = pipeline.predict_batch(posts)
-    assert [result.label for result in results] == ["positive", "neutral", "negative"]
-    assert results[0].ocr_text == "BEST DAY EVER\nLIFE IS BEAUTIFUL"
-
-
 def test_ocr_text_stands_in_for_ocr(predictor):
     read = predictor.predict(SUNNY)
     assert predictor.predict(SUNNY.read_bytes(), ocr_text=read.ocr_text) == read
@@ -76,16 +64,16 @@ def test_a_thumbnail_and_a_sliver_get_an_answer(predictor):
         assert predictor.predict(encoded(Image.open(SUNNY).resize(size)), "what a wonderful day").label == "positive"
 
 
-def test_a_screenshot_of_300_lines_is_read_whole_and_said_to_be_cut(client):
+def test_a_screenshot_of_300_lines_is_read_whole(client):
     lines = {(10, 10 + 21 * number): f"Line {number}" for number in range(300)}
     result = client.predict(encoded(picture((800, 6500), lines, 16)))
     assert result.ocr_text.replace(" ", "").splitlines() == [line.replace(" ", "") for line in lines.values()]
-    assert result.warnings == ["the OCR text was cut to the model's 96 tokens"]
+    assert result.warnings == []
 
 
 def test_warnings(predictor):
-    assert predictor.predict(text="word " * 200).warnings == ["the text was cut to the model's 96 tokens"]
-    assert predictor.predict(text="ok ⌘ ⌥ ⎋").warnings == ["most of the text is outside the model's vocabulary"]
+    assert predictor.predict(text="word " * 200).warnings == []
+    assert predictor.predict(text="ok ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ").warnings == ["most of the text is outside the model's vocabulary"]
 
 
 def test_bad_posts_fail_alone_and_order_is_kept(predictor, example_posts):

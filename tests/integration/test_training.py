@@ -117,7 +117,7 @@ def test_training_from_a_checkpoint_reports_its_score_and_never_ends_worse(topic
     before = Checkpoint.find(tmp_path / "next").manifest.metrics["before"]
     assert before["post"]["accuracy"] == topics_model.manifest.metrics["validation"]["post"]["accuracy"]
     old, new = weights_in(topics_model.folder), weights_in(tmp_path / "next")
-    assert all(torch.equal(old[name], new[name]) for name in old if "classifier" not in name)
+    assert all(torch.equal(old[name], new[name]) for name in old if "temperature" not in name)
 
 
 def test_training_from_a_checkpoint_takes_new_labels_but_no_new_architecture(topics_model, tmp_path):
@@ -129,6 +129,26 @@ def test_training_from_a_checkpoint_takes_new_labels_but_no_new_architecture(top
     assert Network.load(Checkpoint.find(tmp_path / "pets")).head.classifier.out_features == 2
     with pytest.raises(PostmoodError, match="topics has feature_width = 32"):
         Run(Plan(data, Recipe.layered(["feature_width=64"], start), parent=topics_model), "other")
+
+
+def test_a_text_model_gains_an_image_encoder_and_keeps_its_answers(topics_file, tmp_path):
+    data = read_dataset(topics_file)
+    train(Plan(data, small("head=concat", "reads_image=false", "reads_ocr=false")), tmp_path / "texts")
+    parent = Checkpoint.find(tmp_path / "texts")
+    layers = ["head=judged", "reads_image=true", "reads_ocr=true", "text_tuning=frozen", "keep_text_judge=true"]
+    manifest = train(Plan(data, small(*layers), parent=parent), tmp_path / "whole")
+    old, new = weights_in(parent.folder), weights_in(tmp_path / "whole")
+    assert all(torch.equal(old[name], new[name]) for name in old if name.startswith("text_encoder."))
+    assert torch.equal(old["head.classifier.weight"], new["head.text_judge.weight"])
+    assert manifest.metrics["validation"]["image_alone"]["accuracy"] == 1
+    assert "keep_text_judge" not in settings_of(manifest)
+    with pytest.raises(PostmoodError, match="texts has text_length = 24"):
+        Run(Plan(data, small(*layers, "text_length=32"), parent=parent), "other")
+
+
+def test_a_few_validation_posts_never_sharpen_probabilities(topics_model):
+    validation = topics_model.manifest.metrics["validation"]
+    assert (validation["post"]["accuracy"], validation["temperature"]) == (1, 1)
 
 
 def test_a_student_learns_its_teachers_answers_over_wrong_labels(topics_file, topics_model):
