@@ -115,10 +115,10 @@ def write(path: Path, rows: Iterator[dict[str, object]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mvsa", type=Path, help="the folder of MVSA-Single, with its split")
-    parser.add_argument("-o", "--output", type=Path, required=True, help="a new folder")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a folder")
     arguments = parser.parse_args()
     output = arguments.output.resolve()
-    output.mkdir(parents=True)
+    output.mkdir(parents=True, exist_ok=True)
     everyday = read_dataset(Path(__file__).with_name("everyday")).part(TRAIN)
     mvsa = read_dataset(arguments.mvsa).part(TRAIN)
     photographs = [example.post.image for example in mvsa]
