@@ -7,7 +7,6 @@ from pathlib import Path
 
 from benchmarks import bench_explain, bench_host, bench_interfaces, bench_stages, bench_stock
 from loadtest.workload import machine, posts_in, run_command
-from postmood.preprocess.scripts import main_script
 from postmood.research.evaluation.text_tables import markdown
 
 PARTS = {
@@ -42,8 +41,6 @@ def main() -> None:
         parser.error(f"{' and '.join(_STOCK_PARTS)} need --stock-python")
     posts = posts_in(arguments.posts)
     random.Random(0).shuffle(posts)
-    # A text of links alone leaves the choice of model to the image's script, which may be one that is refused.
-    posts = [post for post in posts if not post.text or main_script(post.text)]
     print(machine(), flush=True)
     for model in arguments.models:  # in a process of its own, so that building is not counted as this one's memory
         run_command("predict", "--model", model, "--text", "hello")

@@ -43,18 +43,15 @@ def main() -> None:
     parser.add_argument("english", type=Path, help="an MVSA folder; its images without text are the photographs")
     parser.add_argument("--on", choices=SPLITS, default=TEST)
     arguments = parser.parse_args()
-    examples, routed, bengali = read_dataset(arguments.memosen).part(arguments.on), Pipeline(), Pipeline("bengali")
+    examples, bengali = read_dataset(arguments.memosen).part(arguments.on), Pipeline("bengali")
     photographs = without_text(load_posts(arguments.english))
     captions = [Post(ocr_text=example.post.ocr_text) for example in examples]
-    table = {"caption, bengali": scores(examples, list(bengali.predict_many(captions)))}
-    table["caption, routed"] = scores(examples, list(routed.predict_many(captions)))
+    table = {"caption": scores(examples, list(bengali.predict_many(captions)))}
     drawn = [drawable(caption.ocr_text or "") for caption in captions]
     images, styles = zip(*draw_memes(drawn, SCRIPTS["Bengali"]["fonts"], photographs), strict=True)
     outcomes = list(bengali.predict_many(Post(image=image) for image in images))
     read = [outcome.ocr_text if isinstance(outcome, Result) else "" for outcome in outcomes]
-    table["picture, bengali"] = scores(examples, outcomes)
-    pictures = (Post(image=image, ocr_text=text) for image, text in zip(images, read, strict=True))
-    table["picture, routed"] = scores(examples, list(routed.predict_many(pictures)))
+    table["picture"] = scores(examples, outcomes)
     print(markdown(score_table(table, SENTIMENTS)))
     pairs = list(zip(drawn, read, strict=True))
     print(f"Character error rate: {error_rate(pairs)}")

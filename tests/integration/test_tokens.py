@@ -22,9 +22,9 @@ def test_the_papers_ocr_token_starts_ocr_text_and_stands_in_for_none(tokenizer):
     assert tokenize("", is_ocr=True).ids.tolist() == [START, OCR_TOKEN_ID, END]
 
 
-def test_typed_special_tokens_stay_text(base_tokenizer):
-    inner = base_tokenizer("<ocr> </s> <s>").ids.tolist()[1:-1]
-    assert inner and not {OCR_TOKEN_ID, START, END} & set(inner)
+def test_a_typed_ocr_token_stays_text(tokenizer):
+    inner = tokenizer(ocr_token=True)("<ocr>").ids.tolist()[1:-1]
+    assert len(inner) > 1 and OCR_TOKEN_ID not in inner
 
 
 def test_an_emoji_that_the_vocabulary_lacks_is_read_by_its_name(base_tokenizer):

@@ -128,7 +128,12 @@ class Classifier:
     def judge(self, posts: Sequence[EncodedPost]) -> list[Arrays]:
         """The head's outputs for each post. Each window of a long text is judged with the rest of its post."""
         counts = [max(len(post.text.features), len(post.ocr.features)) for post in posts]
-        rows = [self._head_inputs(post, n) for post, count in zip(posts, counts, strict=True) for n in range(count)]
+        # One padded length lets a post's three views share one call. The head masks the padding.
+        longest = max((len(text.tokens.windows[0]) for post in posts for text in (post.text, post.ocr)), default=0)
+        length = bucket(longest, self._token_buckets)
+        rows = [
+            self._head_inputs(post, n, length) for post, count in zip(posts, counts, strict=True) for n in range(count)
+        ]
         windows = iter(self._run(CODE_HEAD, rows))
         answers = [self._pooled(list(islice(windows, count))) for count in counts]
         if self._lexicon:
@@ -139,19 +144,15 @@ class Classifier:
                 answer["probabilities"] = (odds / odds.sum()).astype(np.float32)
         return answers
 
-    def _head_inputs(self, post: EncodedPost, window: int) -> Arrays:
+    def _head_inputs(self, post: EncodedPost, window: int, length: int) -> Arrays:
         """The text with fewer windows repeats them."""
-        slots = {"text": post.text, "ocr": post.ocr}
-        numbers = {slot: window % len(text.features) for slot, text in slots.items()}
-        lengths = {slot: len(text.tokens.windows[numbers[slot]]) for slot, text in slots.items()}
-        length = bucket(max(lengths.values()), self._token_buckets)
         inputs = {
             "image_features": self._no_image if post.image is None else post.image,
             "has_image": _scalar(post.image is not None),
         }
-        for slot, text in slots.items():
-            inputs[f"{slot}_features"] = padded(text.features[numbers[slot]], (length,))
-            inputs[f"{slot}_length"] = _scalar(lengths[slot])
+        for slot, text in (("text", post.text), ("ocr", post.ocr)):
+            inputs[f"{slot}_features"] = padded(text.features[window % len(text.features)], (length,))
+            inputs[f"{slot}_length"] = _scalar(len(text.tokens.windows[0]))
         return inputs
 
     def _pooled(self, windows: list[Arrays]) -> Arrays:

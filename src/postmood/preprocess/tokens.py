@@ -27,6 +27,7 @@ _PASSAGE = re.compile(r".{1,4000}\S*", re.DOTALL)
 @dataclass(frozen=True)
 class Tokens:
     windows: list[Array]
+    """All are equally long."""
     was_cut: bool
     unknown_share: float
 

@@ -137,7 +137,7 @@ def test_a_lone_modality_has_its_own_label(tmp_path):
         Example(post, "good"),
         Example(Post(text="x"), "good", None, "plain"),
     ]
-    labels = [[sample.label(view) for view in sample.views] for sample in read_samples(examples)[0]]
+    labels = [[sample.label(view) for view in sample.post.views] for sample in read_samples(examples)[0]]
     assert list(View) == [View.POST, View.TEXT, View.IMAGE]
     assert labels == [["good", "plain", "good"], ["good"] * 3, ["plain"]]
 

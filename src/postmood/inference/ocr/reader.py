@@ -62,9 +62,6 @@ class OcrReader:
             filled[index] = with_readings(post, [next(readings) for _ in post.images])
         return filled
 
-    def lines(self, pixels: Array) -> list[tuple[Box, str]]:
-        return self.read([pixels])[0].lines
-
     def read(self, images: Sequence[Array]) -> list[Reading]:
         """The steps that every image takes are pooled over them all. Few need more, and those go one by one."""
         return [self._finish(pixels, *first) for pixels, first in zip(images, self._lines(images), strict=True)]

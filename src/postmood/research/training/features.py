@@ -22,7 +22,7 @@ Backbone = Callable[[Sequence[Any]], list[Tensor]]
 
 
 class FrozenFeatures:
-    """Inputs are named by keys that determine them: an image's cache file, or a text's token ids."""
+    """Inputs are named by keys that determine them: an image's cache folder and file, or a text's token ids."""
 
     def __init__(self, network: Network, spec: StageSpec, backbone: Backbone, batch_size: int) -> None:
         # An earlier training may have changed the backbone, though this one does not.
@@ -51,7 +51,7 @@ class FrozenFeatures:
         return {file: key for key in keys if not (file := self._file(key)).exists()}
 
     def _file(self, key: Any) -> Path:
-        return self._folder / f"{key_of(key.name if isinstance(key, Path) else key)}.npy"
+        return self._folder / f"{key_of(key.parts[-2:] if isinstance(key, Path) else key)}.npy"
 
     @torch.no_grad()
     def _compute(self, keys: Mapping[Path, Any]) -> None:
