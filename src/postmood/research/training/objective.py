@@ -1,6 +1,6 @@
 """The training losses: Eq. 13 on whole posts, and cross-entropy alone on posts with a modality dropped."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -34,6 +34,7 @@ Lessons = dict[View, Lesson]
 Batch = list[tuple[Lesson, list[Lesson]]]
 """Each post whole, and with a modality dropped if it has two."""
 _MAIN = -1
+_LEAST_MODALITY_SHARE = 0.1
 
 
 def lessons_for(
@@ -47,7 +48,7 @@ def lessons_for(
 
     Offsets are logit adjustment (Menon et al. 2021). They account for how often each label occurs in the row's own
     source and modality, so that the model learns the main data's rates, flattened by the recipe's `balance`.
-    The main data's rates say little of a modality that it never shows alone, which has `lone_balance` instead.
+    The main data's rates say little of a modality that it seldom shows alone, which has `lone_balance` instead.
     """
     counts: dict[tuple[int, View], Tensor] = defaultdict(lambda: torch.ones(len(labels)))
     for number, source in enumerate(sources):
@@ -55,8 +56,9 @@ def lessons_for(
             for owner in (number, _MAIN) if number < main else (number,):
                 counts[owner, row.sample.modality(row.view)][labels.index(row.label)] += 1
     rates = {key: (count / count.sum()).log() for key, count in counts.items()}
-    shown = {views[View.POST].sample.modality(View.POST) for source in sources[:main] for views in source}
-    balances = {modality: recipe.balance if modality in shown else recipe.lone_balance for modality in View}
+    shown = Counter(views[View.POST].sample.modality(View.POST) for source in sources[:main] for views in source)
+    usual = {modality for modality, count in shown.items() if count >= _LEAST_MODALITY_SHARE * shown.total()}
+    balances = {modality: recipe.balance if modality in usual else recipe.lone_balance for modality in View}
     offsets = {
         (number, modality): rate - (1 - balances[modality]) * rates.get((_MAIN, modality), rate)
         for (number, modality), rate in rates.items()
