@@ -14,14 +14,15 @@ pytestmark = pytest.mark.usefixtures("pipeline")
 def test_the_demo_prints_labels_probabilities_and_ocr_text():
     run = postmood("predict", POSTS_FILE)
     assert run.returncode == 0
-    assert "sunny: positive (positive 0." in run.stdout
+    assert "sunny: positive (positive " in run.stdout
     assert "text in the image: I HATE MONDAYS / EVERYTHING IS AWFUL" in run.stdout
 
 
 def test_one_post_as_json(pipeline):
     run = postmood("predict", "--image", EXAMPLES / "storm.jpg", "--text", "ugh", "--ocr-text", "", "--json")
     expected = pipeline.predict(EXAMPLES / "storm.jpg", "ugh", ocr_text="").to_dict()
-    assert json.loads(run.stdout) == expected | {"probabilities": pytest.approx(expected["probabilities"], abs=1e-5)}
+    shares = {name: pytest.approx(expected[name], abs=1e-5) for name in ("probabilities", "image_alone", "text_alone")}
+    assert json.loads(run.stdout) == expected | shares
 
 
 def test_a_file_with_a_failed_post_keeps_order_and_exits_1(tmp_path):

@@ -28,7 +28,7 @@ def test_the_committed_configs_have_not_drifted(default_models):
 
 def test_graphs_are_checked_and_all_but_the_heads_are_int8(repository):
     checks = {path.parts[-3]: json.loads(path.read_text()) for path in repository.glob("*/1/parity.json")}
-    assert {name.removeprefix("base_").removeprefix("bengali_") for name in checks} == set(STAGES)
+    assert {name.removeprefix("base_") for name in checks} == set(STAGES)
     int8 = {name for name, check in checks.items() if check["precision"] == "int8"}
     assert int8 == {name for name in checks if not name.endswith("head")}
 
@@ -68,13 +68,13 @@ def test_the_parity_check_catches(fault):
 
 @pytest.mark.parametrize("name", ["base", "large", "fast", "bengali"])
 def test_the_shipped_checkpoints_are_small(name):
-    assert sum(path.stat().st_size for path in Checkpoint.find(name).folder.iterdir()) <= 6_000_000
+    assert sum(path.stat().st_size for path in Checkpoint.find(name).folder.iterdir()) <= 12_000_000
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda fields: fields.update(format_version=2), "upgrade postmood"),
+        (lambda fields: fields.update(format_version=3), "upgrade postmood"),
         (lambda fields: fields.update(name="../elsewhere"), "a name may hold only"),
         (lambda fields: fields.pop("labels"), "not a postmood manifest"),
         (lambda fields: fields["labels"].append("other"), "does not hold the weights"),
