@@ -85,7 +85,7 @@ def test_bad_posts_fail_alone_and_order_is_kept(predictor, example_posts):
         "No such file": Post(id="missing", image="missing.jpg"),
         "not valid UTF-8": Post(id="surrogate", text="a\ud800"),
         "the limit is 100,000": Post(id="long", text="a" * 100_001),
-        "text must be a string": Post(id="nan", text=float("nan")),
+        "text must be a string": Post(id="list", text=["a"]),
     }
     good = [example_posts[index % len(example_posts)] for index in range(len(bad))]
     posts = [post for pair in zip(bad.values(), good, strict=True) for post in pair]

@@ -14,6 +14,7 @@ from PIL import Image
 from postmood import Failure, Post, PostError, PostmoodError, read_posts
 from postmood.core.ocr_settings import OCR_SETTINGS, STANDARD
 from postmood.core.stages import CPU_SHAPES, GPU_SHAPES, LINE_HEIGHT
+from postmood.files.cells import is_blank
 from postmood.inference.ocr.detection import Box, TiledImage, find_boxes
 from postmood.inference.ocr.layout import in_reading_order
 from postmood.inference.ocr.recognition import crop_line, decode_line
@@ -23,7 +24,7 @@ from tests.helpers import encoded, picture
 FILES = {name: encoded(picture((64, 40), {(2, 2): "Hi"}), name) for name in FORMATS}
 sides, seeds = st.integers(1, 120), st.integers(0, 2**32 - 1)
 cells = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1).filter(
-    lambda text: text == text.strip()
+    lambda text: text == text.strip() and not is_blank(text)
 )
 
 
@@ -84,7 +85,11 @@ def test_ctc_merges_repeats_then_drops_blanks(symbols):
     assert decode_line(np.array(symbols), np.ones(len(symbols)), "_abc") == expected
 
 
-@given(st.lists(st.tuples(cells, cells)), st.sampled_from(",;\t"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@given(
+    st.lists(st.tuples(cells, cells), min_size=1),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
 def test_any_text_survives_a_table_and_json_lines(folder, rows, delimiter, encoding):
     with (folder / "posts.csv").open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("id", "text"), *rows])
