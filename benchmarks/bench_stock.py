@@ -1,6 +1,5 @@
 """Throughput, latency and start-up, as ratios to the stock stack's."""
 
-import json
 import math
 from argparse import Namespace
 from collections import defaultdict
@@ -24,7 +23,6 @@ from postmood.core.parallel import usable_cores
 from postmood.research.evaluation.text_tables import Table
 
 STOCK, IN_PROCESS, SERVED = "stock stack", "in the process", "through Triton"
-RATES_FILE = "rates.json"
 _TUNING_SHARE, _LATENCY_SHARE = 0.25, 0.4
 
 
@@ -53,7 +51,6 @@ def throughput(posts: list[Post], arguments: Namespace, scratch: Path) -> Table:
             rates[STOCK].append(stock_stack.call(python, stock_stack.throughput, first, file, setting)[0])
             for name in sorted(contenders):
                 rates[name].append(posts_per_second(contenders[name], loaded))
-    (arguments.output / RATES_FILE).write_text(json.dumps(rates))
 
     def ratio(name: str, other: str) -> float:
         return median(ours / theirs for ours, theirs in zip(rates[name], rates[other], strict=True))

@@ -20,11 +20,16 @@ train texts "${everyday[@]}" --from first-pass --exclude "$mvsa"
 train texts-fast "${everyday[@]}" --from first-pass-fast --extra "$data/mvsa-single" \
   --recipe extra_share=0.6 --recipe lora_learning_rate=5e-4
 
+[ -f padded/buried.csv ] || python "$here/pad_texts.py" -o padded
+padded=(padded --extra "$here/everyday" --extra "$data/texts" --exclude "$mvsa" --recipe texts-padded)
+train texts-padded "${padded[@]}" --from texts
+train texts-fast-padded "${padded[@]}" --from texts-fast --recipe lora_learning_rate=4e-4 --recipe epochs=2
+
 [ -f generated/paired.csv ] || python "$here/generate.py" "$mvsa" -o generated
 posts=("$mvsa" --extra generated --recipe after-texts)
-train large "${posts[@]}" --from texts --recipe large
-train base "${posts[@]}" --from texts --teacher ./large
-train fast "${posts[@]}" --from texts-fast --recipe fast --teacher ./large
+train large "${posts[@]}" --from texts-padded --recipe large
+train base "${posts[@]}" --from texts-padded --teacher ./large
+train fast "${posts[@]}" --from texts-fast-padded --recipe fast --teacher ./large
 
 bengali=("$here"/everyday/everyday-bengali*.csv)
 train bengali "$data/memosen" --from texts --recipe bengali "${bengali[@]/#/--extra=}"

@@ -52,6 +52,7 @@ def assert_agree(results, expected):
 
 
 def test_a_cuda_repository_serves(base, fp32_pipeline, example_posts, tmp_path):
+    example_posts = example_posts[::4]  # A CPU takes seconds over each of a GPU's large tiles.
     export_repository([base], CUDA, tmp_path, cores=2)
     if not torch.cuda.is_available():
         for config in tmp_path.glob("*/config.pbtxt"):
