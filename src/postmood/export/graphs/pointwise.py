@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 from onnxscript import ir, optimizer, rewriter
 
+from postmood.export.graphs import OPSET
 from postmood.export.graphs.quantize import is_worth_int8
-from postmood.export.graphs.tracing import OPSET
 
 
 def with_matrix_products(source: onnx.ModelProto) -> onnx.ModelProto:

@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 from postmood.core.stages import Arrays, StageSpec
+from postmood.export.graphs import OPSET
 from postmood.export.graphs.weights import FP32_WEIGHTS, save_graph
-
-OPSET = 21  # the first with both Gelu and quantisation in blocks
 
 
 def write_traced_graph(module: nn.Module, spec: StageSpec, example: Arrays, path: Path) -> None:
